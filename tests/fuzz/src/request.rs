@@ -31,31 +31,7 @@ macro_rules! requests {
     };
 }
 
-requests! {
-    api_versions::ApiVersionsRequest
-    control::ControlRequest
-    create_partitions::CreatePartitionsRequest
-    create_topics::CreateTopicsRequest
-    delete_topics::DeleteTopicsRequest
-    describe_cluster::DescribeClusterRequest
-    describe_configs::DescribeConfigsRequest
-    describe_groups::DescribeGroupsRequest
-    fetch::FetchRequest
-    find_coordinator::FindCoordinatorRequest
-    heartbeat::HeartbeatRequest
-    incremental_alter_configs::IncrementalAlterConfigsRequest
-    init_producer_id::InitProducerIdRequest
-    join_group::JoinGroupRequest
-    leave_group::LeaveGroupRequest
-    list_groups::ListGroupsRequest
-    list_offsets::ListOffsetsRequest
-    metadata::MetadataRequest
-    offset_commit::OffsetCommitRequest
-    offset_fetch::OffsetFetchRequest
-    offset_for_leader_epoch::OffsetForLeaderEpochRequest
-    produce::ProduceRequest
-    sync_group::SyncGroupRequest
-}
+klamm_wire::with_kafka_requests!(requests!(control::ControlRequest));
 
 /// What is accepted stays within its memory, and can be written and read back unchanged.
 fn check_body<R: Request + Debug + PartialEq>(body: Bytes, version: i16) -> bool {

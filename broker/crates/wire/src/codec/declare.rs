@@ -160,7 +160,7 @@ macro_rules! message {
 }
 
 /// Makes two structs from [`structs!`] a [`Request`](crate::Request) and its response.
-/// The API also needs its line in [`APIS`](crate::messages::APIS).
+/// The API also needs its line in [`with_kafka_requests!`](crate::with_kafka_requests).
 #[macro_export]
 macro_rules! api {
     (

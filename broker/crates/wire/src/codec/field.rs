@@ -100,6 +100,25 @@ impl<T: Nullable> Field for Option<T> {
     }
 }
 
+/// Lets a struct be null: a byte before it says whether it is there.
+macro_rules! nullable_struct {
+    ($name:ident) => {
+        impl $crate::codec::Field for Option<$name> {
+            fn read(reader: &mut $crate::codec::Reader<'_>) -> Result<Self, $crate::DecodeError> {
+                (i8::read(reader)? >= 0).then(|| $name::read(reader)).transpose()
+            }
+
+            fn write(&self, writer: &mut $crate::codec::Writer) -> Result<(), $crate::EncodeError> {
+                let Some(value) = self else { return (-1_i8).write(writer) };
+                1_i8.write(writer)?;
+                value.write(writer)
+            }
+        }
+    };
+}
+
+pub(crate) use nullable_struct;
+
 impl Field for String {
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         Self::read_nullable(reader)?.ok_or(DecodeError::UnexpectedNull)

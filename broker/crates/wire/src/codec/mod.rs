@@ -5,6 +5,7 @@ mod field;
 mod reader;
 mod writer;
 
+pub(crate) use field::nullable_struct;
 pub use field::{Field, Nullable};
 pub use reader::{ALLOCATION_FACTOR, ALLOCATION_SLACK_BYTES, DecodeLimits, Reader};
 pub use writer::Writer;

@@ -1,14 +1,24 @@
 //! Every message, one module for each API. [`structs!`](crate::structs) explains the notation.
 
+pub mod alter_configs;
+pub mod alter_partition_reassignments;
 pub mod api_versions;
+pub mod consumer_group_describe;
+pub mod consumer_group_heartbeat;
 pub mod consumer_protocol;
 pub mod control;
 pub mod create_partitions;
 pub mod create_topics;
+pub mod delete_groups;
+pub mod delete_records;
 pub mod delete_topics;
 pub mod describe_cluster;
 pub mod describe_configs;
 pub mod describe_groups;
+pub mod describe_log_dirs;
+pub mod describe_producers;
+pub mod describe_topic_partitions;
+pub mod elect_leaders;
 pub mod fetch;
 pub mod find_coordinator;
 pub mod heartbeat;
@@ -16,40 +26,74 @@ pub mod incremental_alter_configs;
 pub mod init_producer_id;
 pub mod join_group;
 pub mod leave_group;
+pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
+pub mod list_partition_reassignments;
 pub mod metadata;
 pub mod offset_commit;
+pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod sync_group;
+pub mod update_features;
 
 use crate::Api;
 
-/// Every API declared here, in the order of their keys.
-pub const APIS: &[Api] = &[
-    Api::of::<produce::ProduceRequest>(),
-    Api::of::<fetch::FetchRequest>(),
-    Api::of::<list_offsets::ListOffsetsRequest>(),
-    Api::of::<metadata::MetadataRequest>(),
-    Api::of::<offset_commit::OffsetCommitRequest>(),
-    Api::of::<offset_fetch::OffsetFetchRequest>(),
-    Api::of::<find_coordinator::FindCoordinatorRequest>(),
-    Api::of::<join_group::JoinGroupRequest>(),
-    Api::of::<heartbeat::HeartbeatRequest>(),
-    Api::of::<leave_group::LeaveGroupRequest>(),
-    Api::of::<sync_group::SyncGroupRequest>(),
-    Api::of::<describe_groups::DescribeGroupsRequest>(),
-    Api::of::<list_groups::ListGroupsRequest>(),
-    Api::of::<api_versions::ApiVersionsRequest>(),
-    Api::of::<create_topics::CreateTopicsRequest>(),
-    Api::of::<delete_topics::DeleteTopicsRequest>(),
-    Api::of::<init_producer_id::InitProducerIdRequest>(),
-    Api::of::<offset_for_leader_epoch::OffsetForLeaderEpochRequest>(),
-    Api::of::<describe_configs::DescribeConfigsRequest>(),
-    Api::of::<create_partitions::CreatePartitionsRequest>(),
-    Api::of::<incremental_alter_configs::IncrementalAlterConfigsRequest>(),
-    Api::of::<describe_cluster::DescribeClusterRequest>(),
-    Api::of::<control::ControlRequest>(),
-];
+/// Calls a macro with the given tokens, then `module::Request` for each of Kafka's APIs that is
+/// declared here, in the order of their keys.
+#[macro_export]
+macro_rules! with_kafka_requests {
+    ($callback:ident!($($first:tt)*)) => {
+        $callback! {
+            $($first)*
+            produce::ProduceRequest
+            fetch::FetchRequest
+            list_offsets::ListOffsetsRequest
+            metadata::MetadataRequest
+            offset_commit::OffsetCommitRequest
+            offset_fetch::OffsetFetchRequest
+            find_coordinator::FindCoordinatorRequest
+            join_group::JoinGroupRequest
+            heartbeat::HeartbeatRequest
+            leave_group::LeaveGroupRequest
+            sync_group::SyncGroupRequest
+            describe_groups::DescribeGroupsRequest
+            list_groups::ListGroupsRequest
+            api_versions::ApiVersionsRequest
+            create_topics::CreateTopicsRequest
+            delete_topics::DeleteTopicsRequest
+            delete_records::DeleteRecordsRequest
+            init_producer_id::InitProducerIdRequest
+            offset_for_leader_epoch::OffsetForLeaderEpochRequest
+            describe_configs::DescribeConfigsRequest
+            alter_configs::AlterConfigsRequest
+            describe_log_dirs::DescribeLogDirsRequest
+            create_partitions::CreatePartitionsRequest
+            delete_groups::DeleteGroupsRequest
+            elect_leaders::ElectLeadersRequest
+            incremental_alter_configs::IncrementalAlterConfigsRequest
+            alter_partition_reassignments::AlterPartitionReassignmentsRequest
+            list_partition_reassignments::ListPartitionReassignmentsRequest
+            offset_delete::OffsetDeleteRequest
+            update_features::UpdateFeaturesRequest
+            describe_cluster::DescribeClusterRequest
+            describe_producers::DescribeProducersRequest
+            consumer_group_heartbeat::ConsumerGroupHeartbeatRequest
+            consumer_group_describe::ConsumerGroupDescribeRequest
+            list_config_resources::ListConfigResourcesRequest
+            describe_topic_partitions::DescribeTopicPartitionsRequest
+        }
+    };
+}
+
+macro_rules! apis {
+    ($($module:ident::$request:ident)*) => {
+        /// Every API declared here, in the order of their keys.
+        pub const APIS: &[Api] =
+            &[$(Api::of::<$module::$request>(),)* Api::of::<control::ControlRequest>()];
+    };
+}
+
+with_kafka_requests!(apis!());
