@@ -8,7 +8,10 @@ use klamm_wire::BrokerId;
 use crate::layers::Layers;
 use crate::table::settings;
 use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, MIN_SEGMENT_BYTES, TIMESTAMP_TYPES};
-use crate::{Endpoint, LogFormat, StoreLocation};
+use crate::{Endpoint, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation};
+
+const REPLICA_SELECTORS: &[&str] =
+    &["", "org.apache.kafka.common.replica.RackAwareReplicaSelector"];
 
 settings! {
     /// One broker's settings. Defaults for topics are read through [`BrokerSettings::topic`].
@@ -92,6 +95,12 @@ settings! {
     "connections.max.idle.ms": LongOrNone(1) = "600000" => connections_max_idle: Duration;
     /// The most bytes of records in a fetch response, unless its first batch alone is larger.
     "fetch.max.bytes": Int(1024) = "57671680" => fetch_max_bytes: usize;
+    /// The most fetch sessions kept at once. Fetchers beyond that send whole requests.
+    "max.incremental.fetch.session.cache.slots": Int(0) = "1000" => fetch_session_slots: usize;
+    /// With the rack-aware selector, a consumer that names its rack reads from a replica there.
+    "replica.selector.class": OneOf(REPLICA_SELECTORS) => replica_selector: ReplicaSelector;
+    /// The most partitions on one page of DescribeTopicPartitions.
+    "max.request.partition.size.limit": Int(1) = "2000" => max_request_partition_size_limit: usize;
 
     // Topics.
 
@@ -107,9 +116,33 @@ settings! {
     "log.retention.check.interval.ms": Long(1) = "300000" => log_retention_check_interval: Duration;
     /// Forget an idempotent producer that has not written to a partition for this long.
     "producer.id.expiration.ms": Int(1) = "86400000" => producer_id_expiration: Duration;
+    /// The most idempotent producers that a partition remembers. Beyond that, it forgets those
+    /// that have been silent longest.
+    "producer.ids.per.partition.max": Int(1) = "10000" => producer_ids_per_partition_max: usize;
+
+    // Compaction.
+
+    /// Whether compacted topics are compacted at all.
+    "log.cleaner.enable": Boolean = "true" => log_cleaner_enable: bool;
+    /// How long the cleaner rests when no log needs it.
+    "log.cleaner.backoff.ms" [live]: Long(0) = "15000" => log_cleaner_backoff: Duration;
+    /// The most memory for the keys of one pass. A log with more keys takes several passes.
+    "log.cleaner.dedupe.buffer.size" [live]: Long(1024) = "134217728"
+        => log_cleaner_dedupe_buffer_size: usize;
+    /// The most bytes that the cleaner reads and writes in a second.
+    "log.cleaner.io.max.bytes.per.second" [live]: Double(1.0, f64::MAX) = "1.7976931348623157E308"
+        => log_cleaner_io_max_bytes_per_second: f64;
 
     // Defaults for topic settings.
 
+    /// The default for delete.retention.ms.
+    "log.cleaner.delete.retention.ms": Long(0) = "86400000";
+    /// The default for max.compaction.lag.ms.
+    "log.cleaner.max.compaction.lag.ms": Long(1) = "9223372036854775807";
+    /// The default for min.cleanable.dirty.ratio.
+    "log.cleaner.min.cleanable.ratio": Double(0.0, 1.0) = "0.5";
+    /// The default for min.compaction.lag.ms.
+    "log.cleaner.min.compaction.lag.ms": Long(0) = "0";
     /// The default for cleanup.policy.
     "log.cleanup.policy": AnyOf(CLEANUP_POLICIES) = "delete";
     /// The default for a topic's compression.type.
@@ -140,6 +173,12 @@ settings! {
     "log.retention.hours": IntOrNone(1) = "168";
     /// The default for segment.bytes.
     "log.segment.bytes": Int(MIN_SEGMENT_BYTES) = "1073741824";
+    /// The default for segment.index.bytes.
+    "log.index.size.max.bytes": Int(4) = "10485760";
+    /// The default for segment.jitter.ms.
+    "log.roll.jitter.ms": Long(0);
+    /// The same in hours, if log.roll.jitter.ms is not set.
+    "log.roll.jitter.hours": Int(0) = "0";
     /// The default for segment.ms.
     "log.roll.ms": Long(1);
     /// The same in hours, if log.roll.ms is not set.
@@ -169,6 +208,15 @@ settings! {
         => replica_high_watermark_checkpoint_interval: Duration;
     /// Fetcher threads for each broker that this one follows.
     "num.replica.fetchers": Threads = "1" => num_replica_fetchers: usize;
+    /// Bytes per second that this broker sends for its leader.replication.throttled.replicas.
+    "leader.replication.throttled.rate" [live]: Long(0) = "9223372036854775807"
+        => leader_replication_throttled_rate: Option<u64>;
+    /// Bytes per second that this broker fetches for its follower.replication.throttled.replicas.
+    "follower.replication.throttled.rate" [live]: Long(0) = "9223372036854775807"
+        => follower_replication_throttled_rate: Option<u64>;
+    /// Has no effect, since replicas never move between one broker's directories. Kafka's
+    /// reassignment tool sets and clears it.
+    "replica.alter.log.dirs.io.max.bytes.per.second" [live]: Long(0) = "9223372036854775807";
 
     // Membership and leadership.
 
@@ -198,6 +246,11 @@ settings! {
     "offsets.commit.timeout.ms": Int(1) = "5000" => offsets_commit_timeout: Duration;
     /// The longest metadata string on a committed offset.
     "offset.metadata.max.bytes": Int(0) = "4096" => offset_metadata_max_bytes: usize;
+    /// How long offsets outlive their group's last member, or their commit if no member reads them.
+    "offsets.retention.minutes": Int(1) = "10080" => offsets_retention: Duration;
+    /// How often expired offsets and groups are removed.
+    "offsets.retention.check.interval.ms": Long(1) = "600000"
+        => offsets_retention_check_interval: Duration;
     /// The shortest session timeout that a member may ask for.
     "group.min.session.timeout.ms": Int(0) = "6000" => group_min_session_timeout: Duration;
     /// The longest session timeout that a member may ask for.
@@ -208,4 +261,33 @@ settings! {
     "group.max.size": Int(1) = "2147483647" => group_max_size: usize;
     /// The memory for groups, members and offsets, beyond which this broker takes no new ones.
     "group.memory.max.bytes": Long(1) = "268435456" => group_memory_max_bytes: usize;
+
+    // Groups under the consumer protocol.
+
+    /// The assignors that members may choose from. The first is the default.
+    "group.consumer.assignors": AnyOf(&["uniform", "range"]) = "uniform,range"
+        => group_consumer_assignors: Vec<String>;
+    /// The most members in one such group.
+    "group.consumer.max.size": Int(1) = "2147483647" => group_consumer_max_size: usize;
+    /// Which way a group with members may move between the classic and the consumer protocol.
+    "group.consumer.migration.policy": OneOf(&["bidirectional", "upgrade", "downgrade", "disabled"])
+        = "bidirectional" => group_consumer_migration_policy: MigrationPolicy;
+    /// The default for consumer.session.timeout.ms.
+    "group.consumer.session.timeout.ms": Int(1) = "45000";
+    /// The least that a group may set it to.
+    "group.consumer.min.session.timeout.ms": Int(1) = "45000";
+    /// The most that a group may set it to.
+    "group.consumer.max.session.timeout.ms": Int(1) = "60000";
+    /// The default for consumer.heartbeat.interval.ms.
+    "group.consumer.heartbeat.interval.ms": Int(1) = "5000";
+    /// The least that a group may set it to.
+    "group.consumer.min.heartbeat.interval.ms": Int(1) = "5000";
+    /// The most that a group may set it to.
+    "group.consumer.max.heartbeat.interval.ms": Int(1) = "15000";
+    /// The default for consumer.assignment.interval.ms.
+    "group.consumer.assignment.interval.ms" [live]: Int(0) = "1000";
+    /// The least that a group may set it to.
+    "group.consumer.min.assignment.interval.ms": Int(0) = "0";
+    /// The most that a group may set it to.
+    "group.consumer.max.assignment.interval.ms": Int(0) = "15000";
 }

@@ -1,10 +1,11 @@
 //! Which value wins: a topic's, then this broker's live one, the cluster's, the file's, the default.
 
 use crate::broker::BROKER;
+use crate::group::GROUP;
 use crate::table::Setting;
 use crate::topic::TOPIC;
 use crate::value::to_millis;
-use crate::{BrokerSettings, Configs, Synonym, TopicSettings};
+use crate::{BrokerSettings, Configs, GroupSettings, Synonym, TopicSettings};
 
 /// Where a value comes from, numbered as DescribeConfigs numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +80,9 @@ impl Layers {
 /// The broker settings that stand behind the same topic setting as this one, itself included.
 /// `None` for a setting that cannot change live.
 pub(crate) fn live_family(name: &str) -> Option<&'static [&'static str]> {
-    TOPIC.iter().map(|setting| setting.behind).find(|behind| behind.contains(&name))
+    let family = TOPIC.iter().map(|setting| setting.behind).find(|behind| behind.contains(&name));
+    let alone = || Setting::find(BROKER, name).filter(|setting| setting.live);
+    family.or_else(|| Some(std::slice::from_ref(&alone()?.name)))
 }
 
 /// Stored configs may have been accepted by a newer broker, so what this one cannot use is passed over.
@@ -109,6 +112,13 @@ impl BrokerSettings {
     pub fn topic(&self, overrides: &Configs) -> TopicSettings {
         TopicSettings::read(|name| {
             self.layers.topic_value(Setting::find(TOPIC, name)?, overrides).0
+        })
+    }
+
+    /// The settings of a consumer group that has these configs of its own.
+    pub fn group(&self, overrides: &Configs) -> GroupSettings {
+        GroupSettings::read(|name| {
+            self.layers.topic_value(Setting::find(GROUP, name)?, overrides).0
         })
     }
 }

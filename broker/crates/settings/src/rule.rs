@@ -11,6 +11,7 @@ pub enum Kind {
     Int = 3,
     Short = 4,
     Long = 5,
+    Double = 6,
     List = 7,
 }
 
@@ -25,6 +26,9 @@ pub(crate) enum Rule {
     IntOrNone(i64),
     LongOrNone(i64),
     Threads,
+    /// A number that may have a fraction, within these bounds.
+    Double(f64, f64),
+    ThrottledReplicas,
     OneOf(&'static [&'static str]),
     AnyOf(&'static [&'static str]),
     Text,
@@ -48,6 +52,8 @@ impl Rule {
             Self::Boolean => Kind::Boolean,
             Self::Short(_) => Kind::Short,
             Self::Int(_) | Self::IntOrNone(_) | Self::Threads => Kind::Int,
+            Self::Double(..) => Kind::Double,
+            Self::ThrottledReplicas => Kind::List,
             Self::Long(_) | Self::LongOrNone(_) => Kind::Long,
             Self::AnyOf(_) | Self::Names | Self::BrokerIds | Self::Paths | Self::Listeners => {
                 Kind::List
@@ -88,6 +94,15 @@ impl Rule {
                     (min..=max).contains(&number) || (number == -1 && self.accepts_minus_one());
                 allowed.then(|| number.to_string())
             }
+            Self::Double(min, max) => {
+                let within = |number: f64| (min..=max).contains(&number);
+                bare.parse().is_ok_and(within).then(|| bare.to_owned())
+            }
+            Self::ThrottledReplicas if bare == "*" => Some(bare.to_owned()),
+            Self::ThrottledReplicas => join(bare, |item| {
+                let (partition, broker) = replica(item)?;
+                Some(format!("{partition}:{broker}"))
+            }),
             Self::OneOf(choices) => choose(choices, bare).map(str::to_owned),
             Self::AnyOf(choices) => {
                 let mut chosen = Vec::new();
@@ -150,6 +165,9 @@ impl Rule {
             Self::Boolean => "true or false".into(),
             Self::OneOf(choices) => format!("one of {}", choices.join(", ")),
             Self::AnyOf(choices) => format!("a comma-separated list of {}", choices.join(", ")),
+            Self::Double(min, f64::MAX) => format!("a number of at least {min}"),
+            Self::Double(min, max) => format!("a number from {min} to {max}"),
+            Self::ThrottledReplicas => "*, or a comma-separated list of PARTITION:BROKER".into(),
             Self::Names => "a comma-separated list of names".into(),
             Self::BrokerIds => "a comma-separated list of broker ids".into(),
             Self::Paths => "a comma-separated list of directories".into(),
@@ -179,6 +197,13 @@ pub(crate) fn unquote(text: &str) -> &str {
 /// The non-empty items of a comma-separated list.
 pub(crate) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(unquote).filter(|item| !item.is_empty())
+}
+
+/// A `PARTITION:BROKER` pair.
+pub(crate) fn replica(item: &str) -> Option<(i32, i32)> {
+    let number = |text: &str| text.trim().parse().ok().filter(|number| *number >= 0);
+    let (partition, broker) = item.split_once(':')?;
+    number(partition).zip(number(broker))
 }
 
 fn join(list: &str, normalise: impl Fn(&str) -> Option<String>) -> Option<String> {

@@ -8,8 +8,10 @@ pub(crate) struct Setting {
     pub rule: Rule,
     pub default: Option<&'static str>,
     /// The broker settings that a topic setting falls back on, strongest first.
-    /// These are also the only broker settings that change live.
+    /// Those change live.
     pub behind: &'static [&'static str],
+    /// Whether a broker setting that stands behind no other changes live.
+    pub live: bool,
     pub help: &'static str,
 }
 
@@ -20,24 +22,14 @@ impl Setting {
 
     /// The canonical spelling of a value that a user asks for.
     pub fn check(&self, text: &str) -> Result<String, SettingsError> {
-        let value = self.rule.normalise(text);
-        let value = value.ok_or_else(|| {
+        self.rule.normalise(text).ok_or_else(|| {
             SettingsError::invalid(self.name, text, format!("expected {}", self.rule.allowed()))
-        })?;
-        // Only the internal offsets topic carries this policy, and it is not set by a user.
-        if self.name.ends_with("cleanup.policy") && value.contains("compact") {
-            return Err(SettingsError::invalid(
-                self.name,
-                text,
-                "compact is not supported; expected delete",
-            ));
-        }
-        Ok(value)
+        })
     }
 }
 
 /// Each row is its help, then `"name": Rule = "default", behind ["broker.setting"] => field: Type;`
-/// where all but the name and the rule may be left out.
+/// where all but the name and the rule may be left out. `[live]` may follow the name.
 macro_rules! settings {
     (
         $(#[$attribute:meta])*
@@ -45,14 +37,15 @@ macro_rules! settings {
         static $table:ident;
         $(
             $(#[doc = $help:literal])+
-            $name:literal: $rule:ident $(($argument:expr))? $(= $default:literal)? $(, behind $behind:tt)? $(=> $field:ident: $type:ty)?;
+            $name:literal $([$live:ident])?: $rule:ident $(($($argument:expr),+))? $(= $default:literal)? $(, behind $behind:tt)? $(=> $field:ident: $type:ty)?;
         )*
     ) => {
         pub(crate) static $table: &[$crate::table::Setting] = &[$($crate::table::Setting {
             name: $name,
-            rule: $crate::rule::Rule::$rule $(($argument))?,
+            rule: $crate::rule::Rule::$rule $(($($argument),+))?,
             default: settings!(@or None $(, Some($default))?),
             behind: settings!(@or &[] $(, &$behind)?),
+            live: settings!(@or false $(, settings!(@$live))?),
             help: concat!($($help),+).trim_ascii(),
         }),*];
 
@@ -76,6 +69,7 @@ macro_rules! settings {
             }
         }
     };
+    (@live) => { true };
     (@or $fallback:expr) => { $fallback };
     (@or $fallback:expr, $given:expr) => { $given };
 }

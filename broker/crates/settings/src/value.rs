@@ -1,5 +1,6 @@
 //! The types that settings have in memory, and how each is read from its canonical text.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use klamm_wire::BrokerId;
 use klamm_wire::batch::{Compression, TimestampType};
 
 use crate::Endpoint;
-use crate::rule::items;
+use crate::rule::{items, replica};
 
 /// Where the cluster's metadata lives.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +32,36 @@ pub struct CleanupPolicy {
     pub compact: bool,
 }
 
+/// Which way a live group may move between the classic and the consumer protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MigrationPolicy {
+    pub upgrade: bool,
+    pub downgrade: bool,
+}
+
+/// Which replica a consumer is told to read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplicaSelector {
+    Leader,
+    SameRack,
+}
+
+/// The replicas of a topic whose catching up counts against a replication throttle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    All,
+    Listed(BTreeSet<(i32, BrokerId)>),
+}
+
+impl ThrottledReplicas {
+    pub fn contains(&self, partition: i32, broker: BrokerId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(replicas) => replicas.contains(&(partition, broker)),
+        }
+    }
+}
+
 /// A field's type. An unset setting reads as empty text.
 pub(crate) trait Value: Sized {
     /// `None` only if the table pairs this type with a rule that does not fit it.
@@ -48,7 +79,7 @@ macro_rules! values {
 }
 
 values! {
-    bool, i16, i32, i64, u64, String => |_, text| text.parse().ok();
+    bool, i16, i32, i64, u64, f64, String => |_, text| text.parse().ok();
     BrokerId => |_, text| text.parse().ok().map(BrokerId);
     usize => |_, text| Some(usize::try_from(text.parse::<i64>().ok()?).unwrap_or(usize::MAX));
     Duration => |name, text| {
@@ -61,6 +92,19 @@ values! {
         _ => Value::read(name, text).map(Some),
     };
     Option<String> => |_, text| Some((!text.is_empty()).then(|| text.to_owned()));
+    Vec<String> => |_, text| Some(items(text).map(str::to_owned).collect());
+    MigrationPolicy => |_, text| Some(Self {
+        upgrade: matches!(text, "bidirectional" | "upgrade"),
+        downgrade: matches!(text, "bidirectional" | "downgrade"),
+    });
+    ReplicaSelector => |_, text| Some(if text.contains("RackAware") { Self::SameRack } else { Self::Leader });
+    ThrottledReplicas => |_, text| match text {
+        "*" => Some(Self::All),
+        _ => {
+            let listed = items(text).map(|item| replica(item).map(|(index, id)| (index, BrokerId(id))));
+            listed.collect::<Option<_>>().map(Self::Listed)
+        }
+    };
     Vec<PathBuf> => |_, text| Some(items(text).map(PathBuf::from).collect());
     Vec<BrokerId> => |name, text| items(text).map(|id| Value::read(name, id)).collect();
     Vec<Endpoint> => |_, text| items(text).map(Endpoint::parse).collect();

@@ -28,11 +28,7 @@ fn section(title: &str, header: &str, rows: impl Iterator<Item = String>) -> Str
 
 fn row(setting: &Setting, fourth: &str) -> String {
     let default = setting.default.map(code).unwrap_or_default();
-    let allowed = if setting.name.ends_with("cleanup.policy") {
-        "delete, or empty".into()
-    } else {
-        setting.rule.allowed()
-    };
+    let allowed = setting.rule.allowed();
     format!("`{}` | {default} | {allowed} | {fourth} | {}", setting.name, setting.help)
 }
 
