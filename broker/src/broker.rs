@@ -1,26 +1,22 @@
 //! The state that all of a broker's threads share.
 
-use std::collections::BTreeSet;
-use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use klamm_log::{LogError, MetadataCopy, Volume};
-use klamm_metadata::View;
-use klamm_metadata::member::Holdings;
+use klamm_log::Volume;
 use klamm_settings::BrokerSettings;
-use klamm_wire::{BrokerEpoch, ClusterId, EpochEnd, PartitionId, ProducerId, TopicId};
+use klamm_wire::ProducerId;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
-use crate::cluster::{Cluster, LocalReplicas};
+use crate::cluster::Cluster;
 use crate::groups::Groups;
 use crate::limits::Limits;
 use crate::memory::Memory;
 use crate::metrics::Metrics;
 use crate::network::RequestChannel;
-use crate::purgatory::{Purgatory, Wakeups};
+use crate::purgatory::Purgatory;
 use crate::replication::{Hosted, Proposals, Refusals, Replicas};
 
 pub struct Broker {
@@ -114,39 +110,5 @@ impl Broker {
         let epoch = self.cluster.broker_epoch()?;
         let counter = u32::try_from(self.producers.fetch_add(1, Ordering::Relaxed)).ok()?;
         Some(ProducerId(epoch.0 << 32 | i64::from(counter)))
-    }
-}
-
-/// The broker as the cluster's metadata thread sees it.
-pub struct Member(pub Arc<Broker>);
-
-impl LocalReplicas for Member {
-    fn bind_cluster(&self, id: ClusterId) -> Result<(), Box<dyn Error + Send + Sync>> {
-        Ok(self.0.replicas.volume.bind_cluster(id)?)
-    }
-
-    fn apply(&self, view: &Arc<View>, epoch: BrokerEpoch) {
-        let mut wakeups = Wakeups::default();
-        self.0.replicas.apply(view, epoch, &mut wakeups);
-        self.0.groups.apply(&self.0, &mut wakeups);
-        wakeups.run();
-    }
-
-    fn open_metadata_copy(&self) -> Result<(MetadataCopy, Option<Vec<u8>>), LogError> {
-        self.0.replicas.volume.open_metadata_copy()
-    }
-}
-
-impl Holdings for Member {
-    fn offline(&self) -> BTreeSet<PartitionId> {
-        self.0.replicas.hosted().iter().flat_map(|hosted| hosted.offline()).collect()
-    }
-
-    fn holds(&self, topic: TopicId) -> bool {
-        self.0.replicas.holds(topic)
-    }
-
-    fn log_end(&self, partition: PartitionId) -> Option<EpochEnd> {
-        self.0.replicas.hosted()?.partition(partition)?.log_end()
     }
 }

@@ -7,6 +7,7 @@ pub mod cluster;
 mod groups;
 mod http;
 mod limits;
+mod member;
 mod memory;
 mod metrics;
 mod network;

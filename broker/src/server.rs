@@ -11,9 +11,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tracing::{info, warn};
 
-use crate::broker::{Broker, Member};
+use crate::broker::Broker;
 use crate::cluster::{Cluster, ClusterError, Identity};
 use crate::limits::Limits;
+use crate::member::Member;
 use crate::network::Listener;
 use crate::{groups, http, network, replication};
 

@@ -70,7 +70,7 @@ impl Metrics {
 
         let requests =
             counters("kafka_network_requestmetrics_requests_total", "Requests.", "request");
-        let requests = api::SERVED.iter().map(|api| {
+        let requests = api::served().map(|api| {
             (api.key.0, requests.with_label_values(&[api.key.name().unwrap_or_default()]))
         });
         let parked = gauges(

@@ -2,12 +2,14 @@
 //! watching the disks.
 
 use std::collections::BTreeMap;
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use tracing::error;
 
 use crate::broker::Broker;
+use crate::threads;
 
 /// Also how late a flush may be under `flush.ms`.
 const TICK: Duration = Duration::from_millis(100);
@@ -15,7 +17,12 @@ const PURGE_INTERVAL: Duration = Duration::from_secs(1);
 /// A full disk cannot wait for `log.retention.check.interval.ms`.
 const RETENTION_INTERVAL_WHILE_FULL: Duration = Duration::from_secs(2);
 
-pub(super) fn run(broker: &Broker) -> ! {
+pub(super) fn start(broker: &Arc<Broker>) -> io::Result<()> {
+    let shared = broker.clone();
+    threads::spawn("log-keeper", move || run(&shared))
+}
+
+fn run(broker: &Broker) -> ! {
     let replicas = &broker.replicas;
     let mut retention = Every::new(broker.settings.log_retention_check_interval);
     let mut urgent_retention = Every::new(RETENTION_INTERVAL_WHILE_FULL);

@@ -30,6 +30,5 @@ use crate::threads;
 pub fn start(broker: &Arc<Broker>, proposals: Proposals) -> io::Result<()> {
     let shared = broker.clone();
     threads::spawn("isr-keeper", move || isr_keeper::run(&shared, &proposals))?;
-    let shared = broker.clone();
-    threads::spawn("log-keeper", move || log_keeper::run(&shared))
+    log_keeper::start(broker)
 }

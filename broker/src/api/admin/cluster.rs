@@ -7,7 +7,7 @@ use klamm_wire::messages::describe_cluster::{
 };
 use klamm_wire::{BrokerId, ErrorCode};
 
-use super::{Context, Reply, authorized};
+use crate::api::{Context, Reply, authorized};
 use crate::replication::Hosted;
 
 const BROKER_ENDPOINTS: i8 = 1;

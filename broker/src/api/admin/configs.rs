@@ -16,7 +16,7 @@ use klamm_wire::messages::incremental_alter_configs::{
 use klamm_wire::{ApiError, BrokerId, ErrorCode};
 
 use super::controller::{self, code_and_message};
-use super::{Context, Reply};
+use crate::api::{Context, Reply};
 use crate::replication::Hosted;
 
 const TOPIC: i8 = 2;

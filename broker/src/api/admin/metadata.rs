@@ -14,7 +14,8 @@ use klamm_wire::{ApiError, ErrorCode, TopicId};
 use tracing::warn;
 
 use super::cluster::{controller_id, listed_brokers};
-use super::{Context, Reply, authorized, controller};
+use super::controller;
+use crate::api::{Context, Reply, authorized};
 use crate::clock::Throttle;
 use crate::replication::{Hosted, TopicKey};
 

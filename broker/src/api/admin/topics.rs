@@ -15,7 +15,7 @@ use klamm_wire::messages::delete_topics::{
 use klamm_wire::{ApiError, ErrorCode, TopicId};
 
 use super::controller::{self, code_and_message};
-use super::{Context, Reply};
+use crate::api::{Context, Reply};
 
 pub fn create_topics(
     context: Context,

@@ -3,7 +3,7 @@
 use klamm_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::{Api, ApiKey, ErrorCode, Request as _, RequestHeader};
 
-use super::{Context, Reply, SERVED};
+use crate::api::{Context, Reply, served};
 use crate::network::Request;
 
 pub fn api_versions(
@@ -12,7 +12,7 @@ pub fn api_versions(
     reply: Reply<ApiVersionsRequest>,
 ) {
     let error_code = check(&context, &request, reply.version());
-    let served = SERVED.iter().filter(|_| error_code.is_ok());
+    let served = served().filter(|_| error_code.is_ok());
     let api_keys = served.map(advertised).collect();
     reply.send(&ApiVersionsResponse { error_code, api_keys, ..Default::default() });
 }
@@ -50,12 +50,12 @@ fn advertised(api: &Api) -> ApiVersion {
 
 /// Clients open with their own newest ApiVersions, so that one request must be answered at any
 /// version.
-pub(super) fn is_too_new(header: &RequestHeader) -> bool {
+pub fn is_too_new(header: &RequestHeader) -> bool {
     header.api_key == ApiKey::API_VERSIONS
         && !ApiVersionsRequest::VERSIONS.contains(&header.api_version)
 }
 
-pub(super) fn refuse_version(Request { header, responder, .. }: Request) {
+pub fn refuse_version(Request { header, responder, .. }: Request) {
     let header = RequestHeader { api_version: 0, ..header };
     Reply::<ApiVersionsRequest>::new(header, responder).send(&ApiVersionsResponse {
         error_code: ErrorCode::UNSUPPORTED_VERSION,

@@ -19,7 +19,7 @@ use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use klamm_wire::{ApiError, ErrorCode, Request};
 use tracing::warn;
 
-use super::{Context, Reply, authorized};
+use crate::api::{Context, Reply, authorized};
 use crate::clock::Throttle;
 use crate::groups::Turn;
 use crate::replication::TopicKey;

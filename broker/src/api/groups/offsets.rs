@@ -16,8 +16,8 @@ use klamm_wire::messages::offset_fetch::{
 };
 use parking_lot::Mutex;
 
-use super::groups::{NO_MEMORY, coordinate, lacks_memory, of_kind};
-use super::{Context, Reply};
+use super::classic::{NO_MEMORY, coordinate, lacks_memory, of_kind};
+use crate::api::{Context, Reply};
 use crate::groups::Catalog;
 
 const FIRST_WITH_GROUP_ERROR: i16 = 2;

@@ -13,7 +13,7 @@ use klamm_wire::messages::offset_for_leader_epoch::{
     OffsetForLeaderPartition, OffsetForLeaderTopicResult,
 };
 
-use super::{Context, Reply};
+use crate::api::{Context, Reply};
 use crate::replication::{Hosted, OffsetQuery, PartitionError, TopicKey};
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;

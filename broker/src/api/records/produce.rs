@@ -10,7 +10,8 @@ use klamm_wire::messages::produce::{
 };
 use klamm_wire::{ErrorCode, ProducerEpoch, Records};
 
-use super::{Context, Reply, leader_hints, limits};
+use super::leader_hints;
+use crate::api::{Context, Reply, limits};
 use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::{

@@ -1,7 +1,9 @@
 //! One replica: its log, its role and its waiters, behind one lock that no other partition shares.
 
+mod config;
 mod following;
 mod leading;
+mod lookups;
 mod reading;
 mod upkeep;
 
@@ -10,14 +12,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use klamm_log::{Log, LogConfig, LogName};
-use klamm_metadata::{self as metadata, Image, OFFSETS_TOPIC};
+use klamm_log::{Log, LogName};
+use klamm_metadata::{self as metadata, Image};
 use klamm_replica::{Assigned, Leader, Replica};
 use klamm_settings::{BrokerSettings, TopicSettings};
-use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, LeaderEpoch};
+use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd};
 pub use leading::Written;
+pub use lookups::OffsetQuery;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-pub use reading::{Fetched, OffsetQuery, Read};
+pub use reading::{Fetched, Read};
 use tracing::debug;
 pub(super) use upkeep::flush;
 
@@ -49,27 +52,6 @@ impl Surroundings {
         let unsaved = Worklist::new(|partition| &partition.listed_as_unsaved);
         let trailing = Worklist::new(|partition| &partition.listed_as_trailing);
         Self { settings, metrics, unsaved, trailing, proposals }
-    }
-
-    pub fn log_config(
-        &self,
-        name: &str,
-        topic: &TopicSettings,
-        newest_epoch: LeaderEpoch,
-    ) -> LogConfig {
-        let deletes = topic.cleanup_policy.delete;
-        LogConfig {
-            segment_bytes: topic.segment_bytes,
-            segment_age: topic.segment_age,
-            index_interval_bytes: topic.index_interval_bytes,
-            retention: topic.retention.filter(|_| deletes),
-            retention_bytes: topic.retention_bytes.filter(|_| deletes),
-            producer_expiry: self.settings.producer_id_expiration,
-            // A group reads nothing until its assignment is stored.
-            uses_reserve: name == OFFSETS_TOPIC,
-            may_have_gaps: false,
-            newest_epoch,
-        }
     }
 }
 

@@ -15,7 +15,8 @@ use klamm_wire::messages::fetch::{
 };
 use klamm_wire::{ErrorCode, Offset, Records};
 
-use super::{Context, Reply, leader_hints};
+use super::leader_hints;
+use crate::api::{Context, Reply};
 use crate::broker::Broker;
 use crate::clock;
 use crate::memory::Charge;

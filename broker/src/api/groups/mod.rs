@@ -1,0 +1,16 @@
+//! Consumer groups and their offsets.
+
+mod classic;
+mod offsets;
+
+super::table::apis! {
+    offset_commit::OffsetCommitRequest => offsets::offset_commit,
+    offset_fetch::OffsetFetchRequest => offsets::offset_fetch,
+    find_coordinator::FindCoordinatorRequest => classic::find_coordinator,
+    join_group::JoinGroupRequest => classic::join_group,
+    heartbeat::HeartbeatRequest => classic::heartbeat,
+    leave_group::LeaveGroupRequest => classic::leave_group,
+    sync_group::SyncGroupRequest => classic::sync_group,
+    describe_groups::DescribeGroupsRequest => classic::describe_groups,
+    list_groups::ListGroupsRequest => classic::list_groups,
+}
