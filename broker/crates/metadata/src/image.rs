@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::record::MAX_PARTITIONS_PER_RECORD;
 use crate::{Broker, BrokerState, Deletion, Load, Partition, Record, Topic};
 
+static NO_CONFIGS: Configs = Configs::new();
+
 /// Brokers, topics and live settings at one moment.
 ///
 /// Clones share everything, and a change copies only what it touches. So a topic whose `Arc` is the
@@ -21,6 +23,7 @@ pub struct Image {
     brokers: Arc<BTreeMap<BrokerId, Broker>>,
     cluster_configs: Arc<Configs>,
     broker_configs: Arc<BTreeMap<BrokerId, Configs>>,
+    group_configs: Arc<BTreeMap<String, Configs>>,
     topics: Arc<BTreeMap<TopicId, Arc<Topic>>>,
     deletions: Arc<BTreeMap<TopicId, Deletion>>,
     // Derived from `topics`, so that creating a topic need not visit all the others.
@@ -107,8 +110,17 @@ impl Image {
 
     /// One broker's own live settings.
     pub fn broker_configs(&self, id: BrokerId) -> &Configs {
-        static NONE: Configs = Configs::new();
-        self.broker_configs.get(&id).unwrap_or(&NONE)
+        self.broker_configs.get(&id).unwrap_or(&NO_CONFIGS)
+    }
+
+    /// One consumer group's own settings. They exist apart from the group.
+    pub fn group_configs(&self, group: &str) -> &Configs {
+        self.group_configs.get(group).unwrap_or(&NO_CONFIGS)
+    }
+
+    /// The groups that have settings of their own, by id.
+    pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.group_configs.keys().map(String::as_str)
     }
 
     /// How the partitions are spread over the brokers.
@@ -155,6 +167,12 @@ impl Image {
             Record::BrokerConfigs { id, configs } => {
                 Arc::make_mut(&mut self.broker_configs).insert(*id, configs.clone());
             }
+            Record::GroupConfigs { group, configs } if configs.is_empty() => {
+                Arc::make_mut(&mut self.group_configs).remove(group);
+            }
+            Record::GroupConfigs { group, configs } => {
+                Arc::make_mut(&mut self.group_configs).insert(group.clone(), configs.clone());
+            }
             Record::Topic { id, name, configs, min_insync_replicas } => {
                 self.put_topic(*id, name, configs, *min_insync_replicas);
             }
@@ -178,6 +196,9 @@ impl Image {
         }
         for (&id, configs) in self.broker_configs.iter() {
             records.push(Record::BrokerConfigs { id, configs: configs.clone() });
+        }
+        for (group, configs) in self.group_configs.iter() {
+            records.push(Record::GroupConfigs { group: group.clone(), configs: configs.clone() });
         }
         records.extend(self.deletions().cloned().map(Record::Deletion));
         for topic in self.topics() {

@@ -28,6 +28,11 @@ pub enum Record {
         id: BrokerId,
         configs: Configs,
     },
+    /// Replaces one consumer group's settings.
+    GroupConfigs {
+        group: String,
+        configs: Configs,
+    },
     /// Creates a topic without partitions, or replaces an existing one's settings.
     Topic {
         id: TopicId,
