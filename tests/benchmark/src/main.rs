@@ -2,6 +2,7 @@
 
 mod cluster;
 mod failover;
+mod groups;
 mod report;
 mod round;
 mod throughput;
@@ -34,6 +35,13 @@ enum Other {
     Failover {
         #[command(flatten)]
         plan: failover::Plan,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Measures how soon a group of 200 members on 2,000 partitions settles
+    Groups {
+        #[command(flatten)]
+        plan: groups::Plan,
         #[command(flatten)]
         options: Options,
     },
@@ -76,6 +84,7 @@ fn main() -> ExitCode {
     let Arguments { other, plan, options } = Arguments::parse();
     let outcome = match other {
         Some(Other::Failover { plan, options }) => failover::run(&plan, &options),
+        Some(Other::Groups { plan, options }) => groups::run(&plan, &options),
         None => throughput::run(&plan, &options.expect("required without a command")),
     };
     match outcome {

@@ -53,8 +53,7 @@ pub fn print_comparison(title: &str, comparison: &Comparison) {
     };
     let Pair { kafka, klamm } = comparison.warm_up_turns;
     println!("\n{title}. Warm-up turns: Kafka {kafka}, Klamm {klamm}.\n");
-    println!("| {:<36} | {:>8} | {:>8} | {:<22} |", "", "Kafka", "Klamm", "Klamm / Kafka");
-    println!("|{:-<38}|{:-<9}:|{:-<9}:|{:-<24}|", "", "", "", "");
+    print_heading();
     measure("produce, MiB/s", |turn| turn.produce_mib_per_second);
     measure("produce p99 at that rate, ms", |turn| turn.produce_p99_ms);
     measure("produce, broker CPU µs per record", |turn| turn.produce_cpu_us_per_record);
@@ -70,7 +69,12 @@ pub fn print_comparison(title: &str, comparison: &Comparison) {
     );
 }
 
-fn row(name: &str, rounds: &[Pair<f64>]) -> String {
+pub fn print_heading() {
+    println!("| {:<36} | {:>8} | {:>8} | {:<22} |", "", "Kafka", "Klamm", "Klamm / Kafka");
+    println!("|{:-<38}|{:-<9}:|{:-<9}:|{:-<24}|", "", "", "", "");
+}
+
+pub fn row(name: &str, rounds: &[Pair<f64>]) -> String {
     let kafka = figure(median(rounds.iter().map(|pair| pair.kafka)));
     let klamm = figure(median(rounds.iter().map(|pair| pair.klamm)));
     let ratio = median_and_spread(rounds.iter().map(|pair| pair.klamm / pair.kafka));
