@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
+use crate::api::FetchSessions;
 use crate::cluster::Cluster;
 use crate::groups::Groups;
 use crate::limits::Limits;
@@ -17,7 +18,7 @@ use crate::memory::Memory;
 use crate::metrics::Metrics;
 use crate::network::RequestChannel;
 use crate::purgatory::Purgatory;
-use crate::replication::{Hosted, Proposals, Refusals, Replicas};
+use crate::replication::{Hosted, Proposals, Refusals, Replicas, Throttle};
 
 pub struct Broker {
     /// As they were at the start. [`Hosted::settings`] has the live ones.
@@ -25,6 +26,11 @@ pub struct Broker {
     pub cluster: Arc<Cluster>,
     pub replicas: Replicas,
     pub refusals: Refusals,
+    /// Under `leader.replication.throttled.rate`.
+    pub outbound: Throttle,
+    pub consumer_sessions: FetchSessions,
+    /// Apart, so that consumers cannot crowd them out.
+    pub follower_sessions: FetchSessions,
     pub groups: Groups,
     pub channel: RequestChannel,
     pub memory: Arc<Memory>,
@@ -60,11 +66,16 @@ impl Broker {
         let (replicas, proposals) = Replicas::new(settings.clone(), metrics.clone(), volume);
         let channel =
             RequestChannel::new(settings.queued_max_requests, settings.queued_max_request_bytes);
+        let sessions = || FetchSessions::new(settings.fetch_session_slots, limits.pool_bytes);
+        let (consumer_sessions, follower_sessions) = (sessions(), sessions());
         let broker = Self {
             settings,
             cluster,
             replicas,
             refusals: Refusals::default(),
+            outbound: Throttle::default(),
+            consumer_sessions,
+            follower_sessions,
             groups: Groups::default(),
             channel,
             memory: Arc::new(Memory::new(limits)),

@@ -4,8 +4,11 @@
 mod admin;
 mod bad_input;
 mod coordinator;
+mod delete_records;
 mod failover;
 mod fetch;
+mod fetch_sessions;
+mod follower_reads;
 mod groups;
 mod harness;
 mod idempotence;
@@ -16,4 +19,5 @@ mod produce;
 mod replication;
 mod startup;
 mod storage;
+mod throttles;
 mod truncation;

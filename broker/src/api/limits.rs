@@ -4,6 +4,7 @@
 use klamm_wire::DecodeLimits;
 
 use crate::broker::Broker;
+use crate::replication::Hosted;
 
 /// Topics, partitions, groups and other array elements in one request, all counted together.
 const BASE_ENTRIES: usize = 100_000;
@@ -19,10 +20,14 @@ pub fn decompressed_bytes(request_bytes: usize) -> usize {
     request_bytes.saturating_mul(32).saturating_add(64 << 20)
 }
 
+pub fn entries(hosted: Option<&Hosted>) -> usize {
+    let partitions = hosted.map_or(0, |hosted| hosted.image().load().partitions());
+    BASE_ENTRIES + ENTRIES_PER_PARTITION * partitions
+}
+
 pub fn of_request(broker: &Broker, body_bytes: usize) -> DecodeLimits {
     // Each entry takes a byte, so only a large request needs a look at the cluster.
     let hosted = (body_bytes > BASE_ENTRIES).then(|| broker.replicas.hosted()).flatten();
-    let partitions = hosted.map_or(0, |hosted| hosted.image().load().partitions());
-    let entries = BASE_ENTRIES + ENTRIES_PER_PARTITION * partitions;
+    let entries = entries(hosted.as_deref());
     DecodeLimits { entries, memory_bytes: entries * MEMORY_BYTES_PER_ENTRY }
 }

@@ -12,6 +12,7 @@ mod table;
 use std::sync::Arc;
 
 use klamm_wire::messages::control::ControlRequest;
+pub use records::FetchSessions;
 pub use reply::Reply;
 pub use table::served;
 

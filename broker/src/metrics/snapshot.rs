@@ -18,6 +18,11 @@ pub(super) fn take(broker: &Broker) -> Registry {
         "Clients' requests that wait for a handler or are with one.",
         broker.channel.requests(),
     );
+    snapshot.gauge(
+        "kafka_server_fetchsessioncache_numincrementalfetchsessions",
+        "Fetch sessions of consumers and followers.",
+        broker.consumer_sessions.count() + broker.follower_sessions.count(),
+    );
     if let Some(hosted) = broker.replicas.hosted() {
         snapshot.replicas(&hosted);
         snapshot.log_sizes(&hosted);

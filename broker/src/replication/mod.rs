@@ -5,9 +5,11 @@ mod fetcher;
 mod hosted;
 mod isr_keeper;
 mod log_keeper;
+mod parked;
 mod partition;
 mod refusals;
 mod replicas;
+mod throttle;
 mod waiters;
 mod worklist;
 
@@ -17,10 +19,12 @@ use std::sync::Arc;
 pub use commit::{Pending, await_commit};
 pub use hosted::{Hosted, HostedTopic, TopicKey};
 pub use isr_keeper::Proposals;
-pub use klamm_replica::{Acks, PartitionError, Position, Reader, Uncommitted, Write};
+pub use klamm_replica::{Acks, Bound, PartitionError, Position, Reader, Uncommitted, Write};
+pub use parked::{Seen, await_change};
 pub use partition::{Fetched, OffsetQuery, Partition, Read, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;
+pub use throttle::Throttle;
 pub use waiters::Watcher;
 
 use crate::broker::Broker;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use klamm_wire::Offset;
 
 use super::commit::ParkedCommit;
-use super::{PartitionError, Reader};
+use super::{Bound, PartitionError};
 use crate::purgatory::Wakeups;
 
-/// A parked fetch. Waking takes it off the partition's list.
+/// A parked request. Waking takes it off the partition's list.
 pub trait Watcher: Send + Sync {
     fn wake(self: Arc<Self>, wakeups: &mut Wakeups);
 }
@@ -18,6 +18,7 @@ pub trait Watcher: Send + Sync {
 pub(super) struct Waiters {
     followers: Watchers,
     consumers: Watchers,
+    deletions: Watchers,
     /// By the offset that the high watermark must reach.
     commits: BTreeMap<(Offset, CommitKey), Arc<ParkedCommit>>,
 }
@@ -32,12 +33,12 @@ fn identity<T: ?Sized>(entry: &Arc<T>) -> usize {
 }
 
 impl Waiters {
-    pub fn watch(&mut self, reader: Reader, watcher: &Arc<dyn Watcher>) {
-        self.watchers(reader).insert(identity(watcher), watcher.clone());
+    pub fn watch(&mut self, bound: Bound, watcher: &Arc<dyn Watcher>) {
+        self.watchers(bound).insert(identity(watcher), watcher.clone());
     }
 
-    pub fn unwatch(&mut self, reader: Reader, watcher: &Arc<dyn Watcher>) {
-        self.watchers(reader).remove(&identity(watcher));
+    pub fn unwatch(&mut self, bound: Bound, watcher: &Arc<dyn Watcher>) {
+        self.watchers(bound).remove(&identity(watcher));
     }
 
     pub fn add_commit(&mut self, until: Offset, commit: &Arc<ParkedCommit>, position: usize) {
@@ -48,8 +49,9 @@ impl Waiters {
         self.commits.remove(&(until, (identity(commit), position)));
     }
 
-    pub fn log_grew(&mut self, wakeups: &mut Wakeups) {
-        wake_all(&mut self.followers, wakeups);
+    /// Those woken look again, so it does no harm if the bound has not moved.
+    pub fn wake(&mut self, bound: Bound, wakeups: &mut Wakeups) {
+        wake_all(self.watchers(bound), wakeups);
     }
 
     pub fn high_watermark_rose(&mut self, high_watermark: Offset, wakeups: &mut Wakeups) {
@@ -70,12 +72,14 @@ impl Waiters {
         self.fail_commits(|| PartitionError::NotLeader, wakeups);
         wake_all(&mut self.followers, wakeups);
         wake_all(&mut self.consumers, wakeups);
+        wake_all(&mut self.deletions, wakeups);
     }
 
-    fn watchers(&mut self, reader: Reader) -> &mut Watchers {
-        match reader {
-            Reader::Follower(..) => &mut self.followers,
-            Reader::Consumer => &mut self.consumers,
+    fn watchers(&mut self, bound: Bound) -> &mut Watchers {
+        match bound {
+            Bound::LogEnd => &mut self.followers,
+            Bound::HighWatermark | Bound::KnownHighWatermark => &mut self.consumers,
+            Bound::LowWatermark => &mut self.deletions,
         }
     }
 }

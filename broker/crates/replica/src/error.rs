@@ -36,6 +36,8 @@ pub enum PartitionError {
     ZstdUnsupported,
     #[error("clients cannot write to an internal topic")]
     InternalTopic,
+    #[error("records of a topic whose cleanup.policy is compact alone cannot be deleted")]
+    CompactOnly,
     #[error("acks must be 0, 1 or -1 (all)")]
     InvalidAcks,
     #[error("transactions are not supported")]
@@ -72,6 +74,7 @@ impl PartitionError {
             Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
             Self::ZstdUnsupported => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
             Self::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,
+            Self::CompactOnly => ErrorCode::POLICY_VIOLATION,
             Self::InvalidAcks => ErrorCode::INVALID_REQUIRED_ACKS,
             Self::Transactional => ErrorCode::INVALID_TXN_STATE,
             Self::Refused(Refusal::OlderEpoch) => ErrorCode::FENCED_LEADER_EPOCH,

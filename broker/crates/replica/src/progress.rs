@@ -8,6 +8,8 @@ use klamm_wire::{BrokerEpoch, BrokerId, Offset};
 pub(crate) struct Progress {
     pub id: BrokerId,
     pub is_full: bool,
+    /// Where its log starts, once it has said.
+    pub start: Option<Offset>,
     /// Its registration, unless it is fenced or shutting down.
     active_epoch: Option<BrokerEpoch>,
     last_fetch: Option<Fetch>,
@@ -25,7 +27,14 @@ struct Fetch {
 
 impl Progress {
     pub fn new(id: BrokerId) -> Self {
-        Self { id, is_full: false, active_epoch: None, last_fetch: None, caught_up_at: None }
+        Self {
+            id,
+            is_full: false,
+            start: None,
+            active_epoch: None,
+            last_fetch: None,
+            caught_up_at: None,
+        }
     }
 
     /// Gives a member of the ISR the whole lag allowance in which to show itself.
@@ -37,6 +46,7 @@ impl Progress {
         self.active_epoch = epoch;
         // What an earlier incarnation had may have gone with its page cache or its disk.
         if self.last_fetch.is_some_and(|fetch| Some(fetch.broker_epoch) < epoch) {
+            self.start = None;
             self.last_fetch = None;
             self.caught_up_at = None;
         }

@@ -1,6 +1,7 @@
 //! Shares out the followed partitions among fetcher threads, `num.replica.fetchers` per leader.
 
 mod pull;
+mod session;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,6 +24,8 @@ pub(super) struct Fetchers {
 #[derive(PartialEq)]
 struct Orders {
     leader: BrokerId,
+    /// Among the fetchers for that leader.
+    number: usize,
     address: String,
     my_epoch: BrokerEpoch,
     /// Ordered by partition id.
@@ -32,11 +35,14 @@ struct Orders {
 struct Followed {
     partition: Arc<Partition>,
     epoch: LeaderEpoch,
+    /// In bytes per second, while the replica is throttled and out of sync.
+    throttled_to: Option<u64>,
 }
 
 impl PartialEq for Followed {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.partition, &other.partition) && self.epoch == other.epoch
+        Arc::ptr_eq(&self.partition, &other.partition)
+            && (self.epoch, self.throttled_to) == (other.epoch, other.throttled_to)
     }
 }
 
@@ -44,22 +50,28 @@ impl Fetchers {
     pub fn assign(&mut self, hosted: &Hosted, my_epoch: BrokerEpoch, shared: &Arc<Surroundings>) {
         let (image, me) = (hosted.image(), shared.settings.node_id);
         let mut shares: BTreeMap<_, Orders> = BTreeMap::new();
-        for partition in hosted.partitions() {
+        let partitions = hosted.topics().flat_map(|it| it.partitions().map(move |p| (it, p)));
+        for (topic, partition) in partitions {
             let id = partition.name.id;
             let Some(metadata) = image.partition(id) else { continue };
             let leader = metadata.leader.filter(|&leader| leader != me);
             let Some(leader) = leader.and_then(|leader| image.broker(leader)) else { continue };
             // By position in the topic, so that other topics' changes move no partition.
             let spread = (id.topic.0.as_u128() as usize).wrapping_add(id.index as usize);
-            let key = (leader.id, spread % shared.settings.num_replica_fetchers);
+            let key = (leader.id, spread % hosted.settings.num_replica_fetchers);
             let orders = shares.entry(key).or_insert_with(|| Orders {
                 leader: leader.id,
+                number: key.1,
                 address: leader.peer_address(),
                 my_epoch,
                 partitions: Vec::new(),
             });
             let epoch = metadata.leader_epoch;
-            orders.partitions.push(Followed { partition: partition.clone(), epoch });
+            let throttled_to = hosted.settings.follower_replication_throttled_rate.filter(|_| {
+                topic.settings.follower_throttled_replicas.contains(id.index, me)
+                    && !metadata.isr.contains(&me)
+            });
+            orders.partitions.push(Followed { partition: partition.clone(), epoch, throttled_to });
         }
 
         self.threads.retain(|key, _| shares.contains_key(key));

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::Appended;
+use klamm_log::{Appended, FlushScope};
 use klamm_metadata::IsrChange;
 use klamm_replica::IsrAnswer;
 use klamm_wire::{Offset, PartitionEpoch};
 
-use super::{Partition, State};
+use super::{Partition, State, flush};
 use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::commit::ParkedCommit;
-use crate::replication::{Acks, PartitionError, Pending, Write};
+use crate::replication::{Acks, Bound, PartitionError, Pending, Write};
 
 pub struct Written {
     pub appended: Appended,
@@ -37,12 +37,32 @@ impl Partition {
         if !appended.duplicate {
             self.note_append(state, now);
             self.surroundings.trailing.add(self);
-            state.waiters.log_grew(wakeups);
+            state.waiters.wake(Bound::LogEnd, wakeups);
             self.advance_high_watermark(state, now, wakeups);
         }
         let waits = acks == Acks::All && !matches!(state.replica.fate(records), Some(Ok(())));
         let pending = waits.then(|| Pending { partition: self.clone(), records });
         Ok(Written { appended, log_start: state.replica.log.start_offset(), pending })
+    }
+
+    /// Moves the log's start, durably. Returns the offset that the low watermark must reach.
+    pub fn delete_records(
+        self: &Arc<Self>,
+        before: Offset,
+        wakeups: &mut Wakeups,
+    ) -> Result<Offset, PartitionError> {
+        let mut state = self.lock()?;
+        state.replica.leader()?;
+        let policy = state.settings.cleanup_policy;
+        if policy.compact && !policy.delete {
+            return Err(PartitionError::CompactOnly);
+        }
+        let offset = state.replica.delete_records(before)?;
+        // The followers learn of the new start from the answers to their fetches.
+        state.waiters.wake(Bound::LogEnd, wakeups);
+        state.waiters.wake(Bound::LowWatermark, wakeups);
+        flush(&mut state.replica.log, FlushScope::All)?;
+        Ok(offset)
     }
 
     pub(super) fn advance_high_watermark(

@@ -24,9 +24,9 @@ pub use reading::{Fetched, Read};
 use tracing::debug;
 pub(super) use upkeep::flush;
 
-use super::PartitionError;
 use super::waiters::Waiters;
 use super::worklist::Worklist;
+use super::{Bound, PartitionError, Throttle};
 use crate::clock;
 use crate::metrics::Metrics;
 use crate::purgatory::Wakeups;
@@ -41,6 +41,8 @@ pub(super) struct Surroundings {
     pub trailing: Worklist,
     /// Led partitions with an ISR change for the controller.
     pub proposals: Sender<Arc<Partition>>,
+    /// Under `follower.replication.throttled.rate`.
+    pub inbound: Throttle,
 }
 
 impl Surroundings {
@@ -51,7 +53,7 @@ impl Surroundings {
     ) -> Self {
         let unsaved = Worklist::new(|partition| &partition.listed_as_unsaved);
         let trailing = Worklist::new(|partition| &partition.listed_as_trailing);
-        Self { settings, metrics, unsaved, trailing, proposals }
+        Self { settings, metrics, unsaved, trailing, proposals, inbound: Throttle::default() }
     }
 }
 
@@ -140,6 +142,8 @@ impl Partition {
                     .waiters
                     .fail_commits(|| PartitionError::NotEnoughReplicasAfterAppend, wakeups);
             }
+            // A follower that has been fenced no longer holds the low watermark back.
+            state.waiters.wake(Bound::LowWatermark, wakeups);
             self.surroundings.trailing.add(self);
             self.advance_high_watermark(state, now, wakeups);
         }

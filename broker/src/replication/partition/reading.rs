@@ -1,15 +1,15 @@
-//! A leader's reads: records for consumers and followers.
+//! Reads for consumers and followers, and waiting for more.
 
 use std::sync::Arc;
 
 use klamm_log::Slice;
 use klamm_replica::Admitted;
-use klamm_wire::{EpochEnd, Offset};
+use klamm_wire::{BrokerId, EpochEnd, Offset};
 
-use super::Partition;
+use super::{Partition, State};
 use crate::clock;
 use crate::purgatory::Wakeups;
-use crate::replication::{PartitionError, Position, Reader, Watcher};
+use crate::replication::{Bound, PartitionError, Position, Watcher};
 
 #[derive(Clone, Copy)]
 pub struct Read {
@@ -36,7 +36,30 @@ impl Partition {
         read: Read,
         wakeups: &mut Wakeups,
     ) -> Result<Fetched, PartitionError> {
+        self.read_locked(&mut *self.lock()?, read, wakeups)
+    }
+
+    /// The same for a follower whose own log starts at `log_start`.
+    pub fn read_for_follower(
+        self: &Arc<Self>,
+        read: Read,
+        (follower, log_start): (BrokerId, Offset),
+        wakeups: &mut Wakeups,
+    ) -> Result<Fetched, PartitionError> {
         let state = &mut *self.lock()?;
+        let fetched = self.read_locked(state, read, wakeups)?;
+        if read.from.is_fresh && state.replica.record_follower_start(follower, log_start) {
+            state.waiters.wake(Bound::LowWatermark, wakeups);
+        }
+        Ok(fetched)
+    }
+
+    fn read_locked(
+        self: &Arc<Self>,
+        state: &mut State,
+        read: Read,
+        wakeups: &mut Wakeups,
+    ) -> Result<Fetched, PartitionError> {
         let (from, now) = (read.from, clock::uptime());
         let mut diverging = None;
         match state.replica.admit_read(from, now)? {
@@ -62,20 +85,37 @@ impl Partition {
         Ok(Fetched { records, log_start, high_watermark, visible_end, diverging })
     }
 
-    /// Wakes `watcher` once `reader` can see past `seen`, or this broker stops leading. Returns
-    /// false, and keeps nothing, if that is so already.
-    pub fn watch(&self, reader: Reader, seen: Offset, watcher: &Arc<dyn Watcher>) -> bool {
-        let Ok(mut state) = self.lock() else { return false };
-        let waits = state.replica.leader().is_ok() && state.replica.visible_end(reader) == seen;
+    /// The follower that a consumer at `offset` had better read from, if this broker leads.
+    pub fn follower_to_read(
+        &self,
+        offset: Offset,
+        is_near: impl Fn(BrokerId) -> bool,
+    ) -> Option<BrokerId> {
+        self.lock().ok()?.replica.leader().ok()?.follower_to_read(offset, is_near)
+    }
+
+    pub fn is_led_here(&self) -> bool {
+        self.lock().is_ok_and(|state| state.replica.leader().is_ok())
+    }
+
+    pub fn bound(&self, bound: Bound) -> Result<Offset, PartitionError> {
+        self.lock()?.replica.bound(bound)
+    }
+
+    /// Wakes `watcher` once `bound` moves from `seen`, or the leader changes. Returns false, and
+    /// keeps nothing, if that is so already.
+    pub fn watch(&self, bound: impl Into<Bound>, seen: Offset, watcher: &Arc<dyn Watcher>) -> bool {
+        let (Ok(mut state), bound) = (self.lock(), bound.into()) else { return false };
+        let waits = state.replica.bound(bound).is_ok_and(|now| now == seen);
         if waits {
-            state.waiters.watch(reader, watcher);
+            state.waiters.watch(bound, watcher);
         }
         waits
     }
 
-    pub fn unwatch(&self, reader: Reader, watcher: &Arc<dyn Watcher>) {
+    pub(in crate::replication) fn unwatch(&self, bound: Bound, watcher: &Arc<dyn Watcher>) {
         if let Ok(mut state) = self.lock() {
-            state.waiters.unwatch(reader, watcher);
+            state.waiters.unwatch(bound, watcher);
         }
     }
 }

@@ -8,6 +8,8 @@ use klamm_wire::{ApiError, BrokerEpoch, BrokerId, ErrorCode, LeaderEpoch, Offset
 
 use crate::progress::Progress;
 
+mod starts;
+
 /// Why a replica turns a request away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

@@ -233,3 +233,29 @@ fn an_answer_to_an_earlier_proposal_is_ignored() {
     scene.leader.handle_answer(PartitionEpoch(8), IsrAnswer::Refused);
     assert_eq!(scene.proposed(), Some(vec![0, 1, 2]));
 }
+
+#[test]
+fn the_low_watermark_waits_for_every_live_follower() {
+    let mut scene = Scene::new(&[0, 1], 1, 9);
+    assert!(scene.leader.record_start(BrokerId(1), Offset(7)));
+    assert!(!scene.leader.record_start(BrokerId(1), Offset(7)));
+    assert_eq!(scene.leader.low_watermark(Offset(8)), Offset::NONE);
+
+    scene.leader.record_start(BrokerId(2), Offset(3));
+    assert_eq!(scene.leader.low_watermark(Offset(8)), Offset(3));
+
+    scene.leader.followers[1].set_active_epoch(None);
+    assert_eq!(scene.leader.low_watermark(Offset(8)), Offset(7));
+    assert_eq!(scene.leader.low_watermark(Offset(5)), Offset(5));
+}
+
+#[test]
+fn a_consumer_is_sent_only_to_an_in_sync_follower_that_holds_its_offset() {
+    let mut scene = Scene::new(&[0, 1], 1, 9);
+    scene.fetch(1, 8);
+    scene.fetch(2, 9);
+    scene.leader.record_start(BrokerId(1), Offset(3));
+    let chosen = [2, 3, 8, 9].map(|offset| scene.leader.follower_to_read(Offset(offset), |_| true));
+    assert_eq!(chosen, [None, Some(BrokerId(1)), Some(BrokerId(1)), None]);
+    assert_eq!(scene.leader.follower_to_read(Offset(5), |id| id != BrokerId(1)), None);
+}

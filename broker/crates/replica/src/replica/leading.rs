@@ -99,6 +99,18 @@ impl<L: ReplicaLog> Replica<L> {
         }
     }
 
+    /// Gives up the records below `offset`, or with -1 all that are committed. Returns the offset
+    /// that the low watermark must reach.
+    pub fn delete_records(&mut self, offset: Offset) -> Result<Offset, PartitionError> {
+        let high_watermark = self.leader().map(|_| self.log.high_watermark())?;
+        let offset = if offset == Offset::NONE { high_watermark } else { offset };
+        if !(Offset(0)..=high_watermark).contains(&offset) {
+            return Err(PartitionError::OutOfRange { log_start: self.log.start_offset() });
+        }
+        self.log.advance_start(offset)?;
+        Ok(offset)
+    }
+
     /// Returns the high watermark if it has moved.
     pub fn advance_high_watermark(&mut self, now: Duration) -> Option<Offset> {
         let (current, log_end) = (self.log.high_watermark(), self.log.end().offset);

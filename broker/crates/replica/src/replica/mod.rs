@@ -11,7 +11,7 @@ use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch};
 
 pub use self::following::{Answer, Followed};
 pub use self::leading::{Acks, Uncommitted, Write};
-pub use self::reading::{Admitted, Position, Reader};
+pub use self::reading::{Admitted, Bound, Position, Reader};
 use crate::gaps::Gaps;
 use crate::{Assignment, Leader, PartitionError, ReplicaLog};
 

@@ -1,4 +1,4 @@
-//! Who may read a leader's log, how far, and what a follower's read says about the follower.
+//! Who may read a log, how far, and what a follower's read says about the follower.
 
 use std::time::Duration;
 
@@ -13,7 +13,31 @@ use crate::{Leader, PartitionError, ReplicaLog};
 pub enum Reader {
     /// Sees committed records only.
     Consumer,
+    /// The same, and a follower may serve it (KIP-392).
+    RoamingConsumer,
     Follower(BrokerId, BrokerEpoch),
+}
+
+/// An offset of a replica whose moving a request can wait for. All but one are a leader's only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    LogEnd,
+    HighWatermark,
+    /// As far as this replica knows, whatever its role.
+    KnownHighWatermark,
+    /// The lowest start among the live replicas.
+    LowWatermark,
+}
+
+/// The bound up to which a reader sees.
+impl From<Reader> for Bound {
+    fn from(reader: Reader) -> Self {
+        match reader {
+            Reader::Consumer => Self::HighWatermark,
+            Reader::RoamingConsumer => Self::KnownHighWatermark,
+            Reader::Follower(..) => Self::LogEnd,
+        }
+    }
 }
 
 /// Where a reader stands.
@@ -52,9 +76,11 @@ impl<L: ReplicaLog> Replica<L> {
         from: Position,
         now: Duration,
     ) -> Result<Admitted, PartitionError> {
-        let leader = self.leader_in(from.current_epoch)?;
-        if let Reader::Follower(id, epoch) = from.reader {
-            leader.admit(id, epoch)?;
+        check_epoch(from.current_epoch, self.epoch())?;
+        match from.reader {
+            Reader::Consumer => _ = self.leader()?,
+            Reader::RoamingConsumer => {}
+            Reader::Follower(id, epoch) => self.leader()?.admit(id, epoch)?,
         }
         Ok(match (self.locate(from)?, from.reader, &mut self.role) {
             (Some(parting), ..) => Admitted::Diverges(parting),
@@ -68,9 +94,24 @@ impl<L: ReplicaLog> Replica<L> {
 
     pub fn visible_end(&self, reader: Reader) -> Offset {
         match reader {
-            Reader::Consumer => self.log.high_watermark(),
+            Reader::Consumer | Reader::RoamingConsumer => self.log.high_watermark(),
             Reader::Follower(..) => self.log.end().offset,
         }
+    }
+
+    pub fn bound(&self, bound: Bound) -> Result<Offset, PartitionError> {
+        match bound {
+            Bound::LogEnd => self.leader().map(|_| self.log.end().offset),
+            Bound::HighWatermark => self.leader().map(|_| self.log.high_watermark()),
+            Bound::KnownHighWatermark => Ok(self.log.high_watermark()),
+            Bound::LowWatermark => Ok(self.leader()?.low_watermark(self.log.start_offset())),
+        }
+    }
+
+    /// Notes where an admitted follower's log starts. Returns whether that is news.
+    pub fn record_follower_start(&mut self, id: BrokerId, start: Offset) -> bool {
+        let Role::Leader(leader) = &mut self.role else { return false };
+        leader.record_start(id, start)
     }
 
     /// Checks that the read starts within the log, or finds where the reader's copy parts from it.

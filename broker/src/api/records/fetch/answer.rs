@@ -1,0 +1,113 @@
+//! Turns a look into a response, without the partitions that a session has been told about.
+
+use klamm_log::Slice;
+use klamm_wire::messages::fetch::{
+    EpochEndOffset, FetchResponse, FetchableTopicResponse, PartitionData,
+};
+use klamm_wire::{Offset, Records};
+
+use super::look::{Found, Look};
+use super::wanted::{Name, WantedPartition};
+use super::{Fetch, sessions_of};
+use crate::api::records::leader_hints;
+use crate::replication::{HostedTopic, PartitionError, Reader};
+
+const READ_COMMITTED: i8 = 1;
+
+impl Fetch {
+    pub(super) fn answer(mut self, look: Look) {
+        let (mut wanted, mut results) =
+            (std::mem::take(&mut self.wanted), look.results.into_iter());
+        let mut responses = Vec::new();
+        for topic in &mut wanted.topics {
+            let partitions: Vec<_> = (topic.partitions.iter_mut().zip(&mut results))
+                .filter_map(|(wanted, result)| self.untold(wanted, result))
+                .collect();
+            if let Some(hosted) = look.hosted.topic(topic.name.key(wanted.by_id)) {
+                self.count(hosted, topic.partitions.len(), &partitions);
+            }
+            if !partitions.is_empty() {
+                let Name(topic, topic_id) = topic.name.clone();
+                responses.push(FetchableTopicResponse { topic, topic_id, partitions });
+            }
+        }
+        if look.throttled_bytes > 0 {
+            self.broker.outbound.spend(look.throttled_bytes);
+        }
+        if let Some(id) = self.session {
+            wanted.first = look.next_first;
+            sessions_of(&self.broker, self.reader).end(id, wanted);
+        }
+        let session_id = self.session.unwrap_or(0);
+        let mut response = FetchResponse { session_id, responses, ..Default::default() };
+        let (version, listener) = (self.reply.version(), &self.reply.connection().listener);
+        leader_hints::add_to_fetch(&mut response, version, &look.hosted, listener);
+        self.reply.send(&response);
+    }
+
+    fn untold(
+        &self,
+        wanted: &mut WantedPartition,
+        result: Result<Found, PartitionError>,
+    ) -> Option<PartitionData> {
+        let has_news = result.as_ref().is_ok_and(|found| found.has_news);
+        let data = self.partition_data(wanted.asked.partition, result);
+        // A fetcher reads no bounds from an error, or from an order to truncate.
+        let is_plain = data.error_code.is_ok() && data.diverging_epoch == EpochEndOffset::default();
+        let bounds = is_plain.then_some((data.log_start_offset, data.high_watermark));
+        let told = std::mem::replace(&mut wanted.told, bounds);
+        (has_news || !is_plain || told != bounds || !data.records.is_empty()).then_some(data)
+    }
+
+    fn partition_data(
+        &self,
+        partition_index: i32,
+        result: Result<Found, PartitionError>,
+    ) -> PartitionData {
+        match result {
+            Ok(Found { fetched, copy, nearer, .. }) => PartitionData {
+                partition_index,
+                high_watermark: fetched.high_watermark,
+                last_stable_offset: fetched.high_watermark,
+                log_start_offset: fetched.log_start,
+                diverging_epoch: (fetched.diverging)
+                    .map(|end| EpochEndOffset { epoch: end.epoch, end_offset: end.offset })
+                    .unwrap_or_default(),
+                aborted_transactions: (self.request.isolation_level == READ_COMMITTED)
+                    .then(Vec::new),
+                preferred_read_replica: nearer.unwrap_or_default(),
+                records: (fetched.records.map(ready_to_send).or(copy.map(Records::Bytes)))
+                    .unwrap_or_default(),
+                ..Default::default()
+            },
+            Err(error) => PartitionData {
+                partition_index,
+                error_code: error.code(),
+                // Spares a follower a second request to learn where to start again.
+                log_start_offset: match (error, self.reader) {
+                    (PartitionError::OutOfRange { log_start }, Reader::Follower(..)) => log_start,
+                    _ => Offset::NONE,
+                },
+                ..Default::default()
+            },
+        }
+    }
+
+    fn count(&self, topic: &HostedTopic, reads: usize, answers: &[PartitionData]) {
+        let failed = answers.iter().filter(|answer| !answer.error_code.is_ok()).count();
+        let bytes: usize = answers.iter().map(|answer| answer.records.len()).sum();
+        topic.metrics.fetch_requests.inc_by(reads as u64);
+        topic.metrics.failed_fetch_requests.inc_by(failed as u64);
+        let bytes_out = match self.reader {
+            Reader::Consumer | Reader::RoamingConsumer => &topic.metrics.bytes_out,
+            Reader::Follower(..) => &self.broker.metrics.replication_bytes_out,
+        };
+        bytes_out.inc_by(bytes as u64);
+    }
+}
+
+/// Reads a cold range now, on the handler, so that `sendfile` does not block a processor.
+fn ready_to_send(slice: Slice) -> Records {
+    slice.prefetch();
+    Records::File(slice.range)
+}

@@ -1,0 +1,204 @@
+//! One look at every partition of a fetch.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_settings::ReplicaSelector;
+use klamm_wire::batch::Compression;
+use klamm_wire::messages::fetch::FetchPartition;
+use klamm_wire::{BrokerId, Offset};
+
+use super::Fetch;
+use crate::clock;
+use crate::purgatory::Wakeups;
+use crate::replication::{
+    Bound, Fetched, Hosted, HostedTopic, Partition, PartitionError, Position, Read, Reader, Seen,
+    TopicKey,
+};
+
+const FIRST_WITH_ZSTD: i16 = 10;
+/// From a follower that need not hear of each commit at once.
+const UNSTATED_HIGH_WATERMARK: Offset = Offset(i64::MAX);
+
+pub(super) struct Look {
+    pub hosted: Arc<Hosted>,
+    /// In the order of the wanted partitions.
+    pub results: Vec<Result<Found, PartitionError>>,
+    pub bytes: usize,
+    /// Those of the bytes that count against `leader.replication.throttled.rate`.
+    pub throttled_bytes: usize,
+    /// The partition after the last that gave records.
+    pub next_first: usize,
+}
+
+pub(super) struct Found {
+    partition: Arc<Partition>,
+    pub fetched: Fetched,
+    /// Stands in for the records, if their file may not stay open.
+    pub copy: Option<Bytes>,
+    /// The follower that the consumer should read from instead.
+    pub nearer: Option<BrokerId>,
+    /// There is something besides records that the fetcher must hear now.
+    pub has_news: bool,
+    /// There is more than one response can take, so waiting would add nothing to it.
+    has_backlog: bool,
+}
+
+impl Fetch {
+    pub(super) fn look(&self, is_fresh: bool, wakeups: &mut Wakeups) -> Look {
+        let (count, hosted) = (self.wanted.len(), self.broker.hosted());
+        let first = self.wanted.first.checked_rem(count).unwrap_or(0);
+        let mut look = Look {
+            hosted,
+            results: Vec::with_capacity(count),
+            bytes: 0,
+            throttled_bytes: 0,
+            next_first: first,
+        };
+        let places = || self.wanted.iter().enumerate();
+        for (place, (key, asked)) in places().skip(first).chain(places().take(first)) {
+            let bytes_before = look.bytes;
+            let result = self.read(key, asked, is_fresh, &mut look, wakeups);
+            look.results.push(result);
+            if look.bytes > bytes_before {
+                look.next_first = place + 1;
+            }
+        }
+        look.results.rotate_right(first);
+        look
+    }
+
+    fn read(
+        &self,
+        key: TopicKey,
+        asked: &FetchPartition,
+        is_fresh: bool,
+        look: &mut Look,
+        wakeups: &mut Wakeups,
+    ) -> Result<Found, PartitionError> {
+        let hosted = &*look.hosted;
+        let (topic, partition) = hosted.find(key, asked.partition)?;
+        if topic.settings.compression_type == Some(Compression::Zstd)
+            && self.reply.version() < FIRST_WITH_ZSTD
+        {
+            return Err(PartitionError::ZstdUnsupported);
+        }
+        let nearer = self.nearer_replica(hosted, partition, asked.fetch_offset);
+        let allowance = self.throttle_allowance(hosted, topic, asked.partition);
+        let allowed_bytes = match nearer {
+            Some(_) => 0,
+            None => {
+                allowance.map_or(usize::MAX, |bytes| bytes.saturating_sub(look.throttled_bytes))
+            }
+        };
+        let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
+        let max_bytes = size(self.request.max_bytes).min(hosted.settings.fetch_max_bytes);
+        let read = Read {
+            from: Position {
+                reader: self.reader,
+                offset: asked.fetch_offset,
+                current_epoch: asked.current_leader_epoch,
+                last_fetched_epoch: asked.last_fetched_epoch,
+                is_fresh,
+            },
+            max_bytes: (size(asked.partition_max_bytes).min(allowed_bytes))
+                .min(max_bytes.saturating_sub(look.bytes)),
+            // Or a batch above the limits would stop its reader for good.
+            at_least_one: look.bytes == 0 && allowed_bytes > 0,
+        };
+        let (mut fetched, lags) = match self.reader {
+            Reader::Follower(id, _) => {
+                let fetched =
+                    partition.read_for_follower(read, (id, asked.log_start_offset), wakeups)?;
+                let lags = has_stale_bounds(asked, &fetched);
+                (fetched, lags)
+            }
+            Reader::Consumer | Reader::RoamingConsumer => match partition.read(read, wakeups) {
+                // A consumer without a rack takes this broker for the leader, and would give up
+                // its offset on the word of a replica that is merely behind.
+                Err(PartitionError::OutOfRange { .. })
+                    if self.request.rack_id.is_empty() && !partition.is_led_here() =>
+                {
+                    return Err(PartitionError::NotLeader);
+                }
+                fetched => (fetched?, false),
+            },
+        };
+
+        let bytes = fetched.records.as_ref().map_or(0, |slice| slice.range.len);
+        let has_backlog = fetched.records.as_ref().is_some_and(|slice| slice.is_cut_short);
+        let has_news = lags || nearer.is_some() || fetched.diverging.is_some();
+        let copy = fetched.records.take_if(|slice| !slice.may_stay_open);
+        let copy =
+            copy.map(|slice| slice.to_bytes()).transpose().map_err(PartitionError::Unreadable)?;
+        let partition = partition.clone();
+        look.bytes += bytes;
+        look.throttled_bytes += allowance.map_or(0, |_| bytes);
+        Ok(Found { partition, fetched, copy, nearer, has_news, has_backlog })
+    }
+
+    /// A follower in the consumer's rack, unless this broker is there itself (KIP-392).
+    fn nearer_replica(
+        &self,
+        hosted: &Hosted,
+        partition: &Partition,
+        offset: Offset,
+    ) -> Option<BrokerId> {
+        let (settings, rack) = (&hosted.settings, Some(&self.request.rack_id));
+        if settings.replica_selector != ReplicaSelector::SameRack
+            || self.reader != Reader::RoamingConsumer
+            || settings.broker_rack.as_ref() == rack
+        {
+            return None;
+        }
+        let listener = &self.reply.connection().listener;
+        partition.follower_to_read(offset, |id| {
+            let broker = hosted.image().broker(id);
+            broker.is_some_and(|it| it.rack.as_ref() == rack && it.endpoint(listener).is_some())
+        })
+    }
+
+    /// `None` unless a throttled leader serves a follower that is out of sync.
+    fn throttle_allowance(
+        &self,
+        hosted: &Hosted,
+        topic: &HostedTopic,
+        index: i32,
+    ) -> Option<usize> {
+        let Reader::Follower(follower, _) = self.reader else { return None };
+        let rate = hosted.settings.leader_replication_throttled_rate?;
+        let is_throttled =
+            topic.settings.leader_throttled_replicas.contains(index, hosted.settings.node_id)
+                && !topic.metadata.partition(index)?.isr.contains(&follower);
+        is_throttled.then(|| self.broker.outbound.allowance(rate, clock::uptime()))
+    }
+}
+
+/// Whether an answer would move the start or the high watermark that a follower has stated.
+fn has_stale_bounds(asked: &FetchPartition, fetched: &Fetched) -> bool {
+    asked.log_start_offset.known().is_some_and(|start| start < fetched.log_start)
+        || asked.high_watermark < fetched.high_watermark.min(asked.fetch_offset)
+}
+
+impl Look {
+    pub fn cannot_wait(&self) -> bool {
+        let may_wait = |found: &Found| !found.has_news && !found.has_backlog;
+        self.results.is_empty() || !self.results.iter().all(|it| it.as_ref().is_ok_and(may_wait))
+    }
+
+    /// What the fetch waits on.
+    pub fn into_seen(self, fetch: &Fetch) -> Vec<Seen> {
+        let mut seen = Vec::with_capacity(self.results.len());
+        for (found, (_, asked)) in self.results.into_iter().zip(fetch.wanted.iter()) {
+            let Ok(Found { partition, fetched, .. }) = found else { continue };
+            if matches!(fetch.reader, Reader::Follower(..))
+                && asked.high_watermark != UNSTATED_HIGH_WATERMARK
+            {
+                let (bound, at) = (Bound::HighWatermark, fetched.high_watermark);
+                seen.push(Seen { partition: partition.clone(), bound, at });
+            }
+            seen.push(Seen { partition, bound: fetch.reader.into(), at: fetched.visible_end });
+        }
+        seen
+    }
+}

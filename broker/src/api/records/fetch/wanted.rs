@@ -1,0 +1,139 @@
+//! The partitions that a fetch reads: those of its request, or all of its session's.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+
+use klamm_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
+use klamm_wire::{Offset, TopicId};
+
+use crate::replication::TopicKey;
+
+/// A partition's place in a parked fetch and on a waiting list.
+const PARKED_PARTITION_BYTES: usize = 96;
+
+/// Each topic and partition stands in it once.
+#[derive(Default)]
+pub(super) struct Wanted {
+    pub by_id: bool,
+    pub topics: Vec<WantedTopic>,
+    /// The partition, counted over all topics, that is read first. It moves on within a session,
+    /// since a full response favours the first.
+    pub first: usize,
+}
+
+/// A version has either the name or the id, and leaves the other at its default.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Name(pub String, pub TopicId);
+
+pub(super) struct WantedTopic {
+    pub name: Name,
+    pub partitions: Vec<WantedPartition>,
+}
+
+pub(super) struct WantedPartition {
+    pub asked: FetchPartition,
+    /// The log's start and its high watermark, if the fetcher has been told them.
+    pub told: Option<(Offset, Offset)>,
+}
+
+impl Name {
+    pub fn key(&self, by_id: bool) -> TopicKey<'_> {
+        if by_id { TopicKey::Id(self.1) } else { TopicKey::Name(&self.0) }
+    }
+}
+
+impl From<FetchPartition> for WantedPartition {
+    fn from(asked: FetchPartition) -> Self {
+        Self { asked, told: None }
+    }
+}
+
+impl Wanted {
+    /// As in Kafka, a repeated partition keeps its first place and takes its last offset.
+    pub fn new(asked: Vec<FetchTopic>, by_id: bool) -> Self {
+        let is_plainly_distinct = matches!(&asked[..], [only]
+            if only.partitions.is_sorted_by(|a, b| a.partition < b.partition));
+        let mut topics: Vec<WantedTopic> = Vec::with_capacity(asked.len());
+        let (mut topic_places, mut partition_places) = (HashMap::new(), HashMap::new());
+        for FetchTopic { topic, topic_id, partitions } in asked {
+            let name = Name(topic, topic_id);
+            if is_plainly_distinct {
+                let partitions = partitions.into_iter().map(Into::into).collect();
+                topics.push(WantedTopic { name, partitions });
+                break;
+            }
+            let place = *topic_places.entry(name.clone()).or_insert_with(|| {
+                topics.push(WantedTopic { name, partitions: Vec::new() });
+                topics.len() - 1
+            });
+            let kept = &mut topics[place].partitions;
+            for asked in partitions {
+                match partition_places.entry((place, asked.partition)) {
+                    Entry::Occupied(first) => kept[*first.get()] = WantedPartition::from(asked),
+                    Entry::Vacant(first) => {
+                        first.insert(kept.len());
+                        kept.push(asked.into());
+                    }
+                }
+            }
+        }
+        Self { by_id, topics, first: 0 }
+    }
+
+    /// Takes in an incremental request. A partition that it both names and forgets is forgotten.
+    pub fn update(&mut self, asked: Vec<FetchTopic>, forgotten: Vec<ForgottenTopic>) {
+        let mut changes: BTreeMap<Name, BTreeMap<i32, Option<FetchPartition>>> = BTreeMap::new();
+        for FetchTopic { topic, topic_id, partitions } in asked {
+            let partitions = partitions.into_iter().map(|asked| (asked.partition, Some(asked)));
+            changes.entry(Name(topic, topic_id)).or_default().extend(partitions);
+        }
+        for ForgottenTopic { topic, topic_id, partitions } in forgotten {
+            let partitions = partitions.into_iter().map(|index| (index, None));
+            changes.entry(Name(topic, topic_id)).or_default().extend(partitions);
+        }
+        for topic in &mut self.topics {
+            if let Some(changes) = changes.remove(&topic.name) {
+                topic.update(changes);
+            }
+        }
+        for (name, changes) in changes {
+            self.topics.push_mut(WantedTopic { name, partitions: Vec::new() }).update(changes);
+        }
+        self.topics.retain(|topic| !topic.partitions.is_empty());
+    }
+
+    pub fn len(&self) -> usize {
+        self.topics.iter().map(|topic| topic.partitions.len()).sum()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TopicKey<'_>, &FetchPartition)> {
+        self.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|wanted| (topic.name.key(self.by_id), &wanted.asked))
+        })
+    }
+
+    /// What it takes while its fetch is parked.
+    pub fn memory_bytes(&self) -> usize {
+        let of_topic = |topic: &WantedTopic| {
+            topic.name.0.len()
+                + topic.partitions.capacity() * size_of::<WantedPartition>()
+                + topic.partitions.len() * PARKED_PARTITION_BYTES
+        };
+        self.topics.capacity() * size_of::<WantedTopic>()
+            + self.topics.iter().map(of_topic).sum::<usize>()
+    }
+}
+
+impl WantedTopic {
+    fn update(&mut self, mut changes: BTreeMap<i32, Option<FetchPartition>>) {
+        self.partitions.retain_mut(|wanted| match changes.remove(&wanted.asked.partition) {
+            Some(Some(asked)) => {
+                wanted.asked = asked;
+                true
+            }
+            Some(None) => false,
+            None => true,
+        });
+        self.partitions.extend(changes.into_values().flatten().map(WantedPartition::from));
+    }
+}
