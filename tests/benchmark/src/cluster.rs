@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs;
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use klamm_rig::launch::{Addresses, Launch, Program};
 use klamm_rig::network::{KAFKA_PORT, Network, Node};
 use klamm_rig::process::Process;
 use klamm_rig::store_link::StoreLink;
@@ -19,7 +20,7 @@ use crate::Options;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 const STORE: &str = "metadata";
-const KAFKA_CLUSTER_ID: &str = "a2xhbW0tYmVuY2htYXJrcw";
+const KAFKA_SETTINGS: &str = "log.segment.delete.delay.ms=0\nlog.initial.task.delay.ms=0\n";
 
 /// What kafka-server-start.sh and kafka-run-class.sh pass by default.
 const KAFKA_JVM_FLAGS: &[&str] = &[
@@ -65,12 +66,6 @@ pub enum Site {
     Hosts(Network),
 }
 
-/// Where one broker listens. `second` is Kafka's controller listener, or Klamm's HTTP listener.
-struct Addresses {
-    clients: SocketAddr,
-    second: SocketAddr,
-}
-
 impl Site {
     fn addresses(self, brokers: usize) -> Result<Vec<Addresses>> {
         let Self::Hosts(network) = self else { return free_addresses(brokers) };
@@ -102,27 +97,23 @@ impl Cluster {
         let addresses = site.addresses(size)?;
         let (mut commands, mut store_links) = (Vec::new(), Vec::new());
         for id in 0..size {
-            let file = folder.path().join(format!("{contender}-{id}.properties"));
-            let write =
-                |own: String| fs::write(&file, shared_settings(id, size) + &own + extra_settings);
-            let mut command = match contender {
+            let (program, own_settings) = match contender {
                 Contender::Kafka => {
-                    write(kafka_settings(id, &addresses))?;
-                    format_kafka_storage(&file, folder.path(), options)?;
-                    let mut java = site.command(id, "java");
-                    java.args(options.java().get_args()).args(KAFKA_JVM_FLAGS).arg("kafka.Kafka");
-                    java
+                    let jars = &options.kafka_jars;
+                    // Every node is both broker and controller, as every Klamm broker can be.
+                    let voters = &addresses;
+                    (Program::Kafka { jars, jvm_flags: KAFKA_JVM_FLAGS, voters }, KAFKA_SETTINGS)
                 }
                 Contender::Klamm => {
                     let link = folder.path().join(format!("{STORE}-{id}"));
-                    let link = StoreLink::create(link, &folder.path().join(STORE))?;
-                    write(klamm_settings(&addresses[id], &link))?;
-                    store_links.push(link);
-                    site.command(id, &options.broker)
+                    store_links.push(StoreLink::create(link, &folder.path().join(STORE))?);
+                    let store = store_links[id].setting();
+                    (Program::Klamm { binary: &options.broker, store }, "")
                 }
             };
-            command.arg(&file).current_dir(folder.path());
-            commands.push((command, file.with_extension("log")));
+            let settings = shared_settings(size) + own_settings + extra_settings;
+            let launch = Launch { program, id, addresses: addresses[id], folder: folder.path() };
+            commands.push(launch.prepare(&settings, |program| site.command(id, program))?);
         }
         let brokers = commands
             .iter_mut()
@@ -189,12 +180,10 @@ impl Cluster {
 }
 
 /// Neither flushes on its own: for both, durability comes from replication.
-fn shared_settings(id: usize, size: usize) -> String {
+fn shared_settings(size: usize) -> String {
     let min_isr = size.min(2);
     format!(
-        "node.id={id}
-         log.dirs=data-{id}
-         auto.create.topics.enable=false
+        "auto.create.topics.enable=false
          min.insync.replicas={min_isr}
          offsets.topic.replication.factor={size}
          offsets.topic.num.partitions=3
@@ -203,46 +192,6 @@ fn shared_settings(id: usize, size: usize) -> String {
          socket.receive.buffer.bytes=-1
         "
     )
-}
-
-/// Every node is both broker and controller, as every Klamm broker can be.
-fn kafka_settings(id: usize, addresses: &[Addresses]) -> String {
-    let Addresses { clients, second } = addresses[id];
-    let voters: Vec<_> =
-        addresses.iter().enumerate().map(|(id, node)| format!("{id}@{}", node.second)).collect();
-    let voters = voters.join(",");
-    format!(
-        "process.roles=broker,controller
-         listeners=PLAINTEXT://{clients},CONTROLLER://{second}
-         controller.listener.names=CONTROLLER
-         controller.quorum.voters={voters}
-         log.segment.delete.delay.ms=0
-         log.initial.task.delay.ms=0
-        "
-    )
-}
-
-fn klamm_settings(Addresses { clients, second }: &Addresses, store: &StoreLink) -> String {
-    let store = store.setting();
-    format!(
-        "listeners=PLAINTEXT://{clients}
-         http.listener={second}
-         metadata.store={store}
-        "
-    )
-}
-
-fn format_kafka_storage(settings: &Path, folder: &Path, options: &Options) -> Result<()> {
-    let mut tool = options.java();
-    tool.args([
-        "-XX:TieredStopAtLevel=1",
-        "kafka.tools.StorageTool",
-        "format",
-        "--cluster-id",
-        KAFKA_CLUSTER_ID,
-    ]);
-    tool.arg("--config").arg(settings).current_dir(folder);
-    Process::start(&mut tool, &folder.join("format.log"))?.finish(START_LIMIT)
 }
 
 fn free_addresses(brokers: usize) -> Result<Vec<Addresses>> {
