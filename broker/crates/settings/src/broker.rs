@@ -10,13 +10,12 @@ use crate::table::settings;
 use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, MIN_SEGMENT_BYTES, TIMESTAMP_TYPES};
 use crate::{Endpoint, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation};
 
-const REPLICA_SELECTORS: &[&str] =
-    &["", "org.apache.kafka.common.replica.RackAwareReplicaSelector"];
+const REPLICA_SELECTORS: &[&str] = &["org.apache.kafka.common.replica.RackAwareReplicaSelector"];
 
 settings! {
     /// One broker's settings. Defaults for topics are read through [`BrokerSettings::topic`].
     #[derive(Clone, Debug)]
-    pub struct BrokerSettings { layers: Layers }
+    pub struct BrokerSettings { pub(crate) layers: Layers }
     static BROKER;
 
     // Identity and storage.
@@ -71,9 +70,9 @@ settings! {
     // The request path.
 
     /// Processor threads, which read requests and write responses.
-    "num.network.threads": Threads = "3" => num_network_threads: usize;
+    "num.network.threads" [live]: Threads = "3" => num_network_threads: usize;
     /// Handler threads, which run requests and their disk I/O.
-    "num.io.threads": Threads = "8" => num_io_threads: usize;
+    "num.io.threads" [live]: Threads = "8" => num_io_threads: usize;
     /// Requests that may wait for a handler before reads from clients pause.
     "queued.max.requests": Int(1) = "500" => queued_max_requests: usize;
     /// Bytes of requests that may wait before reads from clients pause; -1 sets no limit.
@@ -90,7 +89,7 @@ settings! {
     /// Connections that may wait to be accepted, for each listener.
     "socket.listen.backlog.size": Int(1) = "50" => socket_listen_backlog_size: usize;
     /// The most connections open at once. The limits on open files and address space may lower it.
-    "max.connections": Int(0) = "2147483647" => max_connections: usize;
+    "max.connections" [live]: Int(0) = "2147483647" => max_connections: usize;
     /// Close a connection that has been idle this long; -1 never does.
     "connections.max.idle.ms": LongOrNone(1) = "600000" => connections_max_idle: Duration;
     /// The most bytes of records in a fetch response, unless its first batch alone is larger.
@@ -115,7 +114,7 @@ settings! {
     /// How often retention is applied.
     "log.retention.check.interval.ms": Long(1) = "300000" => log_retention_check_interval: Duration;
     /// Forget an idempotent producer that has not written to a partition for this long.
-    "producer.id.expiration.ms": Int(1) = "86400000" => producer_id_expiration: Duration;
+    "producer.id.expiration.ms" [live]: Int(1) = "86400000" => producer_id_expiration: Duration;
     /// The most idempotent producers that a partition remembers. Beyond that, it forgets those
     /// that have been silent longest.
     "producer.ids.per.partition.max": Int(1) = "10000" => producer_ids_per_partition_max: usize;
@@ -207,7 +206,7 @@ settings! {
     "replica.high.watermark.checkpoint.interval.ms": Long(1) = "5000"
         => replica_high_watermark_checkpoint_interval: Duration;
     /// Fetcher threads for each broker that this one follows.
-    "num.replica.fetchers": Threads = "1" => num_replica_fetchers: usize;
+    "num.replica.fetchers" [live]: Threads = "1" => num_replica_fetchers: usize;
     /// Bytes per second that this broker sends for its leader.replication.throttled.replicas.
     "leader.replication.throttled.rate" [live]: Long(0) = "9223372036854775807"
         => leader_replication_throttled_rate: Option<u64>;

@@ -1,6 +1,8 @@
 //! Settings as DescribeConfigs and CreateTopics report them.
 
 use crate::broker::BROKER;
+use crate::foreign::UNSUPPORTED_TOPIC;
+use crate::group::GROUP;
 use crate::layers::{Layers, live_family, usable_live};
 use crate::table::Setting;
 use crate::topic::TOPIC;
@@ -47,6 +49,24 @@ impl Described {
         }
     }
 
+    fn resolved(setting: &Setting, layers: &Layers, overrides: &Configs) -> Self {
+        let (value, synonyms) = layers.resolve(setting, overrides);
+        Self::new(setting, value, synonyms)
+    }
+
+    fn unsupported(&(name, kind, default): &(&str, Kind, &str)) -> Self {
+        Self {
+            name: name.to_owned(),
+            value: Some(default.to_owned()),
+            source: Source::Default,
+            read_only: false,
+            sensitive: false,
+            kind,
+            help: "Not supported: any other value is refused.",
+            synonyms: Vec::new(),
+        }
+    }
+
     fn of_broker(setting: &Setting, layers: &Layers) -> Self {
         let family = live_family(setting.name);
         let own =
@@ -64,13 +84,16 @@ impl BrokerSettings {
         BROKER.iter().map(|setting| Described::of_broker(setting, &self.layers)).collect()
     }
 
-    /// Every setting of a topic that has these configs of its own.
+    /// Every setting that Kafka has for a topic, given these configs of its own.
     pub fn describe_topic(&self, overrides: &Configs) -> Vec<Described> {
-        let describe = |setting| {
-            let (value, synonyms) = self.layers.topic_value(setting, overrides);
-            Described::new(setting, value, synonyms)
-        };
-        TOPIC.iter().map(describe).collect()
+        let supported = TOPIC.iter().map(|it| Described::resolved(it, &self.layers, overrides));
+        supported.chain(UNSUPPORTED_TOPIC.iter().map(Described::unsupported)).collect()
+    }
+
+    /// Every setting of a group that has these configs of its own.
+    pub fn describe_group(&self, overrides: &Configs) -> Vec<Described> {
+        let own = self.layers.bounded(overrides);
+        GROUP.iter().map(|setting| Described::resolved(setting, &self.layers, &own)).collect()
     }
 }
 

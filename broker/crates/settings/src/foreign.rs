@@ -2,8 +2,10 @@
 
 use crate::broker::BROKER;
 use crate::error::nearest;
+use crate::group::GROUP;
 use crate::rule::unquote;
-use crate::{SettingsError, Warning};
+use crate::table::Setting;
+use crate::{Kind, SettingsError, Warning};
 
 /// Settings that protect a cluster, with their harmless value. Ignoring one would open it up.
 pub(crate) const GUARDS: &[(&str, &str, &str)] = &[
@@ -142,35 +144,45 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
 ];
 
 /// Kafka's other topic settings and their defaults, which ask for nothing and so are accepted.
-pub(crate) const UNSUPPORTED_TOPIC: &[(&str, &str)] = &[
-    ("compression.gzip.level", "-1"),
-    ("compression.lz4.level", "9"),
-    ("compression.zstd.level", "3"),
-    ("errors.deadletterqueue.group.enable", "false"),
-    ("file.delete.delay.ms", "60000"),
-    ("local.retention.bytes", "-2"),
-    ("local.retention.ms", "-2"),
-    ("max.decompressed.message.bytes", "2147483639"),
-    ("preallocate", "false"),
-    ("remote.copy.lag.bytes", "-1"),
-    ("remote.copy.lag.ms", "0"),
-    ("remote.log.copy.disable", "false"),
-    ("remote.log.delete.on.disable", "false"),
-    ("remote.storage.enable", "false"),
+pub(crate) const UNSUPPORTED_TOPIC: &[(&str, Kind, &str)] = &[
+    ("compression.gzip.level", Kind::Int, "-1"),
+    ("compression.lz4.level", Kind::Int, "9"),
+    ("compression.zstd.level", Kind::Int, "3"),
+    ("errors.deadletterqueue.group.enable", Kind::Boolean, "false"),
+    ("file.delete.delay.ms", Kind::Long, "60000"),
+    ("local.retention.bytes", Kind::Long, "-2"),
+    ("local.retention.ms", Kind::Long, "-2"),
+    ("max.decompressed.message.bytes", Kind::Int, "2147483639"),
+    ("preallocate", Kind::Boolean, "false"),
+    ("remote.copy.lag.bytes", Kind::Long, "-1"),
+    ("remote.copy.lag.ms", Kind::Long, "0"),
+    ("remote.log.copy.disable", Kind::Boolean, "false"),
+    ("remote.log.delete.on.disable", Kind::Boolean, "false"),
+    ("remote.storage.enable", Kind::Boolean, "false"),
 ];
 
 /// Why a broker setting that is not in the table has no effect, in words that follow its name.
 pub(crate) fn explain(key: &str) -> String {
+    inapplicable(key).unwrap_or_else(|| unknown(key, BROKER))
+}
+
+/// The same for a group's setting. Kafka names its default by putting `group.` before it.
+pub(crate) fn explain_for_group(key: &str) -> String {
+    let reason = inapplicable(&format!("group.{key}")).or_else(|| inapplicable(key));
+    reason.unwrap_or_else(|| unknown(key, GROUP))
+}
+
+fn unknown(key: &str, table: &'static [Setting]) -> String {
+    let known = table.iter().map(|setting| setting.name);
+    format!("is not a known setting; the nearest is {}", nearest(key, known))
+}
+
+fn inapplicable(key: &str) -> Option<String> {
     let matches = |pattern: &&str| {
         pattern.strip_suffix('*').map_or(key == *pattern, |start| key.starts_with(start))
     };
-    match INAPPLICABLE.iter().find(|(_, patterns)| patterns.iter().any(matches)) {
-        Some((why, _)) => format!("does not apply: {why}"),
-        None => {
-            let known = BROKER.iter().map(|setting| setting.name);
-            format!("is not a known setting; the nearest is {}", nearest(key, known))
-        }
-    }
+    let (why, _) = INAPPLICABLE.iter().find(|(_, patterns)| patterns.iter().any(matches))?;
+    Some(format!("does not apply: {why}"))
 }
 
 /// Judges a broker setting that is not in the table: it stops the start, or earns a warning.

@@ -1,4 +1,5 @@
-//! Which value wins: a topic's, then this broker's live one, the cluster's, the file's, the default.
+//! Which value wins: a topic's or group's own, then this broker's live one, the cluster's, the
+//! file's, the default.
 
 use crate::broker::BROKER;
 use crate::group::GROUP;
@@ -16,6 +17,7 @@ pub enum Source {
     DynamicDefaultBroker = 3,
     StaticBroker = 4,
     Default = 5,
+    Group = 8,
 }
 
 /// A broker's settings as canonical text.
@@ -57,14 +59,21 @@ impl Layers {
             .or_else(|| self.candidates(&[name]).into_iter().next()?.value)
     }
 
-    /// A topic setting's value, and every value that competed for it.
-    pub fn topic_value(
+    /// The value of a topic's or group's setting, and every value that competed for it.
+    pub fn resolve(
         &self,
         setting: &Setting,
         overrides: &Configs,
     ) -> (Option<String>, Vec<Synonym>) {
         let own = overrides.get(setting.name).and_then(|text| setting.rule.normalise(text));
-        let own = own.map(|value| Synonym::new(setting.name, &value, Source::Topic));
+        let own = own.map(|value| {
+            let is_of_group = Setting::find(GROUP, setting.name).is_some();
+            Synonym::new(
+                setting.name,
+                &value,
+                if is_of_group { Source::Group } else { Source::Topic },
+            )
+        });
         let candidates: Vec<_> = own.into_iter().chain(self.candidates(setting.behind)).collect();
         let strongest = candidates.first().and_then(|Synonym { name, value, .. }| {
             let text = value.as_ref()?;
@@ -110,15 +119,13 @@ impl BrokerSettings {
 
     /// The settings of a topic that has these configs of its own.
     pub fn topic(&self, overrides: &Configs) -> TopicSettings {
-        TopicSettings::read(|name| {
-            self.layers.topic_value(Setting::find(TOPIC, name)?, overrides).0
-        })
+        let text_of = |name: &str| self.layers.resolve(Setting::find(TOPIC, name)?, overrides).0;
+        TopicSettings::read(text_of, self.producer_id_expiration)
     }
 
     /// The settings of a consumer group that has these configs of its own.
     pub fn group(&self, overrides: &Configs) -> GroupSettings {
-        GroupSettings::read(|name| {
-            self.layers.topic_value(Setting::find(GROUP, name)?, overrides).0
-        })
+        let own = self.layers.bounded(overrides);
+        GroupSettings::read(|name| self.layers.resolve(Setting::find(GROUP, name)?, &own).0)
     }
 }

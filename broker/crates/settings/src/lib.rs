@@ -2,6 +2,7 @@
 //! DescribeConfigs and the reference page all come from those tables.
 
 mod broker;
+mod consistency;
 mod describe;
 mod error;
 mod foreign;
@@ -28,7 +29,7 @@ pub use listeners::Endpoint;
 pub use load::{from_pairs, load};
 pub use rule::Kind;
 pub use topic::TopicSettings;
-pub use validate::{is_list, topic_default, validate_live_broker, validate_topic};
+pub use validate::{is_list, topic_default, validate_group, validate_live_broker, validate_topic};
 pub use value::{
     CleanupPolicy, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation, ThrottledReplicas,
 };

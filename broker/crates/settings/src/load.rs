@@ -72,8 +72,8 @@ pub fn from_pairs(pairs: &Configs) -> Result<(BrokerSettings, Vec<Warning>), Set
     resolve_id(&mut layers)?;
     resolve_log_dirs(&mut layers, &mut warnings);
     listeners::resolve(&mut layers, quorum_listeners, &mut warnings)?;
-    check_order(&layers)?;
     let settings = BrokerSettings::from_layers(&layers);
+    settings.check()?;
     warnings.extend(warn_of_isolation(pairs, &layers, &settings));
     Ok((settings, warnings))
 }
@@ -130,26 +130,4 @@ fn resolve_log_dirs(layers: &mut Layers, warnings: &mut Vec<Warning>) {
     } else if layers.given.contains_key("log.dir") {
         warnings.push(Warning::new("log.dir", "does not apply: log.dirs is set"));
     }
-}
-
-/// Timings that only work in one order.
-fn check_order(layers: &Layers) -> Result<(), SettingsError> {
-    let below: (fn(&i64, &i64) -> bool, _) = (i64::lt, "less than");
-    let at_most: (fn(&i64, &i64) -> bool, _) = (i64::le, "at most");
-    let orders = [
-        ("broker.heartbeat.interval.ms", below, "broker.session.timeout.ms"),
-        ("replica.fetch.wait.max.ms", at_most, "replica.lag.time.max.ms"),
-        ("replica.fetch.wait.max.ms", at_most, "replica.socket.timeout.ms"),
-        ("group.min.session.timeout.ms", at_most, "group.max.session.timeout.ms"),
-    ];
-    let number = |key| layers.value(key)?.parse::<i64>().ok();
-    for (key, (holds, relation), limit_key) in orders {
-        if let (Some(value), Some(limit)) = (number(key), number(limit_key))
-            && !holds(&value, &limit)
-        {
-            let reason = format!("expected {relation} {limit_key}, which is {limit}");
-            return Err(SettingsError::invalid(key, &value.to_string(), reason));
-        }
-    }
-    Ok(())
 }

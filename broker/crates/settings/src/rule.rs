@@ -95,8 +95,7 @@ impl Rule {
                 allowed.then(|| number.to_string())
             }
             Self::Double(min, max) => {
-                let within = |number: f64| (min..=max).contains(&number);
-                bare.parse().is_ok_and(within).then(|| bare.to_owned())
+                bare.parse().ok().filter(|number| (min..=max).contains(number)).map(spell_as_java)
             }
             Self::ThrottledReplicas if bare == "*" => Some(bare.to_owned()),
             Self::ThrottledReplicas => join(bare, |item| {
@@ -183,6 +182,15 @@ impl Rule {
             _ => "any text".into(),
         }
     }
+}
+
+/// Tools compare the text that they set with what is described, and expect Kafka's spelling.
+fn spell_as_java(number: f64) -> String {
+    if number == 0.0 || (1e-3..1e7).contains(&number) {
+        return format!("{number:?}");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 /// Strips spaces and one pair of quotes, which shells and YAML templates tend to leave behind.

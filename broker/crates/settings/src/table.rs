@@ -3,6 +3,9 @@
 use crate::SettingsError;
 use crate::rule::Rule;
 
+/// What a string holds in the older versions of DescribeConfigs.
+const MAX_VALUE_BYTES: usize = i16::MAX as usize;
+
 pub(crate) struct Setting {
     pub name: &'static str,
     pub rule: Rule,
@@ -22,9 +25,12 @@ impl Setting {
 
     /// The canonical spelling of a value that a user asks for.
     pub fn check(&self, text: &str) -> Result<String, SettingsError> {
-        self.rule.normalise(text).ok_or_else(|| {
-            SettingsError::invalid(self.name, text, format!("expected {}", self.rule.allowed()))
-        })
+        let expected = match self.rule.normalise(text) {
+            Some(value) if value.len() <= MAX_VALUE_BYTES => return Ok(value),
+            Some(_) => format!("at most {MAX_VALUE_BYTES} bytes"),
+            None => self.rule.allowed(),
+        };
+        Err(SettingsError::invalid(self.name, text, format!("expected {expected}")))
     }
 }
 
@@ -33,7 +39,7 @@ impl Setting {
 macro_rules! settings {
     (
         $(#[$attribute:meta])*
-        pub struct $struct:ident { $($extra:ident: $extra_type:ty),* }
+        pub struct $struct:ident { $($(#[$extra_doc:meta])* $visibility:vis $extra:ident: $extra_type:ty),* }
         static $table:ident;
         $(
             $(#[doc = $help:literal])+
@@ -55,7 +61,7 @@ macro_rules! settings {
                 #[doc = concat!("`", $name, "`")]
                 pub $field: $type,
             )?)*
-            $(pub(crate) $extra: $extra_type,)*
+            $($(#[$extra_doc])* $visibility $extra: $extra_type,)*
         }
 
         impl $struct {

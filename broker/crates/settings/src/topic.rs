@@ -16,7 +16,10 @@ pub(crate) const MIN_SEGMENT_BYTES: i64 = 1 << 20;
 settings! {
     /// The settings in force for one topic.
     #[derive(Clone, Debug, PartialEq)]
-    pub struct TopicSettings {}
+    pub struct TopicSettings {
+        /// The broker's, which no topic overrides. It is here so that a change reaches every log.
+        pub producer_id_expiration: Duration
+    }
     static TOPIC;
 
     /// With delete, old segments go by age and size. With compact, only each key's newest record

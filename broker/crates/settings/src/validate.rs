@@ -3,6 +3,7 @@
 use crate::broker::BROKER;
 use crate::error::nearest;
 use crate::foreign::{self, UNSUPPORTED_TOPIC};
+use crate::group::GROUP;
 use crate::layers::live_family;
 use crate::rule::unquote;
 use crate::table::Setting;
@@ -15,7 +16,8 @@ pub fn validate_topic(configs: &Configs) -> Result<Configs, SettingsError> {
     for (key, text) in configs {
         if let Some(setting) = Setting::find(TOPIC, key) {
             valid.insert(key.clone(), setting.check(text)?);
-        } else if let Some((_, default)) = UNSUPPORTED_TOPIC.iter().find(|(name, _)| name == key) {
+        } else if let Some((.., default)) = UNSUPPORTED_TOPIC.iter().find(|(name, ..)| name == key)
+        {
             if !unquote(text).eq_ignore_ascii_case(default) {
                 let reason =
                     format!("the setting is not supported; expected Kafka's default, {default:?}");
@@ -44,6 +46,15 @@ pub fn validate_live_broker(configs: &Configs) -> Result<Configs, SettingsError>
             "cannot change live; set it in the broker's settings and restart",
         )),
         None => Err(SettingsError::refused(key, foreign::explain(key))),
+    };
+    configs.iter().map(check).collect()
+}
+
+/// A group's configs in canonical spelling.
+pub fn validate_group(configs: &Configs) -> Result<Configs, SettingsError> {
+    let check = |(key, text): (&String, &String)| match Setting::find(GROUP, key) {
+        Some(setting) => Ok((key.clone(), setting.check(text)?)),
+        None => Err(SettingsError::refused(key, foreign::explain_for_group(key))),
     };
     configs.iter().map(check).collect()
 }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use klamm_wire::BrokerId;
+
 use super::{assert_mentions, configs, settings};
 use crate::broker::BROKER;
+use crate::group::GROUP;
 use crate::table::Setting;
 use crate::topic::TOPIC;
 use crate::*;
@@ -13,8 +16,10 @@ fn named(described: Vec<Described>, name: &str) -> Described {
 }
 
 #[test]
-fn the_two_tables_agree_on_defaults() {
-    for (setting, described) in TOPIC.iter().zip(settings("").describe_topic(&Configs::new())) {
+fn the_tables_agree_on_defaults() {
+    let topic = TOPIC.iter().zip(settings("").describe_topic(&Configs::new()));
+    let group = GROUP.iter().zip(settings("").describe_group(&Configs::new()));
+    for (setting, described) in topic.chain(group) {
         assert_eq!(described.value.as_deref(), setting.default, "{}", setting.name);
         assert_eq!(described.source, Source::Default);
         assert!(setting.behind.iter().all(|name| Setting::find(BROKER, name).is_some()));
@@ -75,23 +80,96 @@ fn broker_settings_are_described_with_what_is_in_force() {
 #[test]
 fn stored_configs_that_this_version_cannot_use_are_passed_over() {
     let stored =
-        configs("num.io.threads=1 message.max.bytes=big segment.bytes=1 from.the.future=1");
+        configs("queued.max.requests=1 message.max.bytes=big segment.bytes=1 from.the.future=1");
     let live = settings("").with_live(&stored, &stored);
-    assert_eq!(live.num_io_threads, 8);
+    assert_eq!(live.queued_max_requests, 500);
     assert_eq!(live.topic(&stored), settings("").topic(&Configs::new()));
 }
 
 #[test]
-fn compact_can_be_read_but_not_asked_for() {
-    let compact = configs("cleanup.policy=compact");
-    assert_eq!(
-        settings("").topic(&compact).cleanup_policy,
-        CleanupPolicy { delete: false, compact: true }
+fn what_connect_streams_and_mirror_maker_set_is_accepted() {
+    let asked = configs(
+        "cleanup.policy=compact,delete segment.bytes=52428800 retention.ms=-1 \
+         delete.retention.ms=1000 min.compaction.lag.ms=86400000 min.cleanable.dirty.ratio=0.01 \
+         message.timestamp.type=CreateTime segment.index.bytes=52428800 segment.ms=600000",
     );
+    assert_eq!(validate_topic(&asked).unwrap(), asked);
+    let policy = settings("").topic(&asked).cleanup_policy;
+    assert_eq!(policy, CleanupPolicy { delete: true, compact: true });
+}
+
+#[test]
+fn all_that_is_described_of_a_topic_can_be_set_again() {
+    let described = settings("").describe_topic(&Configs::new());
+    assert_eq!(named(described.clone(), "remote.storage.enable").value.unwrap(), "false");
+    let copy: Configs = described.into_iter().map(|it| (it.name, it.value.unwrap())).collect();
+    assert_eq!(validate_topic(&copy).unwrap().len(), TOPIC.len());
+}
+
+#[test]
+fn fractions_are_spelt_as_java_spells_them() {
+    let key = "min.cleanable.dirty.ratio";
+    for (asked, kept) in [(".50", "0.5"), ("1", "1.0"), ("0", "0.0"), ("0.0001", "1.0E-4")] {
+        assert_eq!(validate_topic(&configs(&format!("{key}={asked}"))).unwrap()[key], kept);
+    }
+}
+
+#[test]
+fn throttled_replicas_are_a_star_or_a_bounded_list() {
+    let key = "leader.replication.throttled.replicas";
+    let read = |list: &str| {
+        let valid = validate_topic(&configs(&format!("{key}={list}")))?;
+        Ok::<_, SettingsError>(settings("").topic(&valid).leader_throttled_replicas)
+    };
+    assert_eq!(read("*").unwrap(), ThrottledReplicas::All);
+    let listed = read("0:1,2:3").unwrap();
+    assert!(listed.contains(2, BrokerId(3)) && !listed.contains(0, BrokerId(3)));
+    assert!(!read("").unwrap().contains(0, BrokerId(0)));
+    for bad in ["*,0:1", "0", "0:-1", "a:b"] {
+        assert_mentions(read(bad).unwrap_err(), &[key, "PARTITION:BROKER"]);
+    }
+    assert_mentions(read(&"10:1,".repeat(7000)).unwrap_err(), &[key, "32767 bytes"]);
+}
+
+#[test]
+fn compaction_lags_must_be_in_order_whichever_layer_gives_them() {
+    let settings = settings("log.cleaner.max.compaction.lag.ms=10");
+    let check = |words| settings.check_topic(&configs(words));
+    assert_eq!(check("min.compaction.lag.ms=10"), Ok(()));
+    assert_eq!(check("min.compaction.lag.ms=11 max.compaction.lag.ms=12"), Ok(()));
     assert_mentions(
-        validate_topic(&compact).unwrap_err(),
-        &["cleanup.policy", "compact is not supported"],
+        check("min.compaction.lag.ms=11").unwrap_err(),
+        &["max.compaction.lag.ms", "10"],
     );
+    let live =
+        settings.with_live(&configs("log.cleaner.min.compaction.lag.ms=11"), &Configs::new());
+    assert_mentions(live.check().unwrap_err(), &["log.cleaner.max.compaction.lag.ms"]);
+}
+
+#[test]
+fn a_groups_configs_stay_within_the_brokers_bounds() {
+    let lax = settings("group.consumer.min.session.timeout.ms=1000");
+    let own = configs("consumer.session.timeout.ms=6000");
+    assert_eq!(lax.check_group(&own), Ok(()));
+    assert_eq!(lax.group(&own).session_timeout, Duration::from_secs(6));
+    let described = named(lax.describe_group(&own), "consumer.session.timeout.ms");
+    assert_eq!((described.value.as_deref(), described.source), (Some("6000"), Source::Group));
+
+    let strict = settings("");
+    assert_mentions(strict.check_group(&own).unwrap_err(), &["at least", "45000"]);
+    assert_eq!(strict.group(&own).session_timeout, Duration::from_secs(45));
+    let refusal = |words| lax.check_group(&configs(words)).unwrap_err();
+    assert_mentions(refusal("consumer.heartbeat.interval.ms=15001"), &["at most", "15000"]);
+    assert_mentions(refusal("consumer.session.timeout.ms=5000"), &["heartbeat", "less than"]);
+}
+
+#[test]
+fn a_groups_other_settings_are_refused_by_name() {
+    let refusal = |words| validate_group(&configs(words)).unwrap_err();
+    for words in ["share.isolation.level=x", "streams.num.standby.replicas=1"] {
+        assert_mentions(refusal(words), &[&words[..15], "not supported"]);
+    }
+    assert_mentions(refusal("session.timeout.ms=1"), &["nearest is consumer.session.timeout.ms"]);
 }
 
 #[test]
@@ -119,11 +197,15 @@ fn bad_topic_configs_are_refused_by_name() {
 }
 
 #[test]
-fn only_topic_defaults_change_live() {
+fn only_settings_marked_live_change_live() {
     let valid = validate_live_broker(&configs("compression.type=ZSTD"));
     assert_eq!(valid.unwrap(), configs("compression.type=zstd"));
+    let live = configs("num.io.threads=2 producer.id.expiration.ms=7");
+    let settings = settings("").with_live(&validate_live_broker(&live).unwrap(), &Configs::new());
+    assert_eq!(settings.num_io_threads, 2);
+    assert_eq!(settings.topic(&Configs::new()).producer_id_expiration, Duration::from_millis(7));
     let refusal = |words| validate_live_broker(&configs(words)).unwrap_err();
-    assert_mentions(refusal("num.io.threads=2"), &["num.io.threads", "cannot change live"]);
+    assert_mentions(refusal("listeners=A://:1"), &["listeners", "cannot change live"]);
     assert_mentions(refusal("log.retention.mss=2"), &["nearest is log.retention.ms"]);
     assert!(!refusal("ssl.key.password=hunter2").to_string().contains("hunter2"));
 }

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use crate::broker::BROKER;
 use crate::foreign::{GUARDS, INAPPLICABLE, UNSUPPORTED_TOPIC};
+use crate::group::GROUP;
 use crate::layers::live_family;
 use crate::table::Setting;
 use crate::topic::TOPIC;
@@ -46,6 +47,11 @@ fn tables() -> String {
             TOPIC.iter().map(|setting| row(setting, &codes(setting.behind))),
         ),
         section(
+            "Group settings",
+            "name | default | allowed | falls back on | meaning",
+            GROUP.iter().map(|setting| row(setting, &codes(setting.behind))),
+        ),
+        section(
             "Kafka's broker settings that stop the start",
             "name | why",
             GUARDS.iter().map(|(name, _, risk)| format!("`{name}` | {risk}")),
@@ -58,7 +64,9 @@ fn tables() -> String {
         section(
             "Kafka's topic settings that are not supported",
             "name | the one value accepted",
-            UNSUPPORTED_TOPIC.iter().map(|(name, default)| format!("`{name}` | {}", code(default))),
+            UNSUPPORTED_TOPIC
+                .iter()
+                .map(|(name, _, default)| format!("`{name}` | {}", code(default))),
         ),
     ]
     .concat()

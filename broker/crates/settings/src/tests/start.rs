@@ -7,6 +7,7 @@ use klamm_wire::BrokerId;
 
 use super::{assert_mentions, configs, settings};
 use crate::broker::BROKER;
+use crate::group::GROUP;
 use crate::rule::Rule;
 use crate::table::Setting;
 use crate::topic::TOPIC;
@@ -43,7 +44,7 @@ fn every_value_that_a_rule_accepts_fits_its_field() {
             .chain(choices.iter().map(|choice| choice.to_string()))
             .collect()
     };
-    for setting in BROKER.iter().chain(TOPIC) {
+    for setting in BROKER.iter().chain(TOPIC).chain(GROUP) {
         if let Some(default) = setting.default {
             assert_eq!(
                 setting.rule.normalise(default).as_deref(),
@@ -56,6 +57,7 @@ fn every_value_that_a_rule_accepts_fits_its_field() {
             let pair = configs(&format!("{}={value}", setting.name));
             if let Ok((settings, _)) = from_pairs(&pair) {
                 assert!(settings.topic(&pair).segment_bytes > 0);
+                assert!(settings.group(&pair).session_timeout > Duration::ZERO);
             }
         }
     }
@@ -122,7 +124,13 @@ fn a_refusal_names_the_key_the_value_and_what_is_allowed() {
         ("log.dirs=", &["log.dirs", "directories"]),
         ("delete.topic.enable=yes", &["yes", "true or false"]),
         ("compression.type=brotli", &["brotli", "zstd"]),
-        ("log.cleanup.policy=delete,Compact", &["compact is not supported"]),
+        ("log.cleanup.policy=delete,shrink", &["shrink", "compact"]),
+        ("log.cleaner.min.cleanable.ratio=NaN", &["NaN", "from 0 to 1"]),
+        ("group.consumer.assignors=,", &["group.consumer.assignors", "uniform"]),
+        (
+            "group.consumer.session.timeout.ms=10000",
+            &["10000", "at least group.consumer.min.session.timeout.ms", "45000"],
+        ),
         ("metadata.store=etcd", &["etcd", "dir:PATH"]),
         ("metadata.kubernetes.cluster=../x", &["../x", "lower-case"]),
         ("http.listener=9404", &["9404", "host:port"]),
