@@ -17,6 +17,7 @@ const ADDRESS_BYTES_PER_CONNECTION: usize = 256 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub open_log_files: usize,
+    /// Whatever `max.connections` says, which may change.
     pub connections: usize,
     pub pool_bytes: usize,
     pub group_bytes: usize,
@@ -38,6 +39,7 @@ impl Limits {
             address_bytes.unwrap_or(usize::MAX),
         );
         let Self { open_log_files, connections, pool_bytes, group_bytes } = limits;
+        let connections = connections.min(settings.max_connections);
         info!(connections, open_log_files, pool_bytes, group_bytes, "limits in force");
         limits
     }
@@ -47,8 +49,7 @@ impl Limits {
         let spare_files = (files / 4).min(MAX_SPARE_FILES);
         Self {
             open_log_files,
-            connections: (settings.max_connections)
-                .min(files - open_log_files - spare_files)
+            connections: (files - open_log_files - spare_files)
                 .min(address_bytes / ADDRESS_BYTES_PER_CONNECTION),
             pool_bytes: settings.socket_memory_pool_bytes.min(address_bytes / POOL_DIVISOR),
             group_bytes: settings.group_memory_max_bytes.min(address_bytes / GROUPS_DIVISOR),

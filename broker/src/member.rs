@@ -8,40 +8,54 @@ use klamm_log::{LogError, MetadataCopy};
 use klamm_metadata::View;
 use klamm_metadata::member::Holdings;
 use klamm_wire::{BrokerEpoch, ClusterId, EpochEnd, PartitionId, TopicId};
+use tracing::error;
 
 use crate::broker::Broker;
 use crate::cluster::LocalReplicas;
+use crate::network::Pools;
 use crate::purgatory::Wakeups;
 
-pub struct Member(pub Arc<Broker>);
+pub struct Member {
+    pub broker: Arc<Broker>,
+    pub pools: Arc<Pools>,
+}
 
 impl LocalReplicas for Member {
     fn bind_cluster(&self, id: ClusterId) -> Result<(), Box<dyn Error + Send + Sync>> {
-        Ok(self.0.replicas.volume.bind_cluster(id)?)
+        Ok(self.broker.replicas.volume.bind_cluster(id)?)
     }
 
     fn apply(&self, view: &Arc<View>, epoch: BrokerEpoch) {
         let mut wakeups = Wakeups::default();
-        self.0.replicas.apply(view, epoch, &mut wakeups);
-        self.0.groups.apply(&self.0, &mut wakeups);
+        self.broker.replicas.apply(view, epoch, &mut wakeups);
+        self.broker.groups.apply(&self.broker, &mut wakeups);
         wakeups.run();
+        if let Some(hosted) = self.broker.replicas.hosted()
+            && let Err(error) = self.pools.resize(&hosted.settings)
+        {
+            error!(%error, "cannot start all of num.io.threads and num.network.threads");
+        }
     }
 
     fn open_metadata_copy(&self) -> Result<(MetadataCopy, Option<Vec<u8>>), LogError> {
-        self.0.replicas.volume.open_metadata_copy()
+        self.broker.replicas.volume.open_metadata_copy()
     }
 }
 
 impl Holdings for Member {
     fn offline(&self) -> BTreeSet<PartitionId> {
-        self.0.replicas.hosted().iter().flat_map(|hosted| hosted.offline()).collect()
+        self.broker.replicas.hosted().iter().flat_map(|hosted| hosted.offline()).collect()
     }
 
     fn holds(&self, topic: TopicId) -> bool {
-        self.0.replicas.holds(topic)
+        self.broker.replicas.holds(topic)
+    }
+
+    fn holds_log(&self, partition: PartitionId) -> bool {
+        self.broker.replicas.holds_log(partition)
     }
 
     fn log_end(&self, partition: PartitionId) -> Option<EpochEnd> {
-        self.0.replicas.hosted()?.partition(partition)?.log_end()
+        self.broker.replicas.hosted()?.partition(partition)?.log_end()
     }
 }

@@ -43,9 +43,10 @@ pub async fn run(settings: BrokerSettings) -> Result<(), ServerError> {
             _ = interrupt.recv() => {}
         }
     };
-    let broker = start(Arc::new(settings)).await?;
+    let member = start(Arc::new(settings)).await?;
+    let broker = member.broker.clone();
     let outcome = tokio::select! {
-        failure = serve(&broker) => Err(failure),
+        failure = serve(member) => Err(failure),
         () = stop_signal() => Ok(()),
     };
 
@@ -67,7 +68,7 @@ pub async fn run(settings: BrokerSettings) -> Result<(), ServerError> {
     Ok(outcome?)
 }
 
-async fn start(settings: Arc<BrokerSettings>) -> Result<Arc<Broker>, ServerError> {
+async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
     let limits = Limits::of_process(&settings);
     let volume = Volume::open(&settings.log_dirs, settings.node_id, limits.open_log_files)?;
     volume.review_room()?;
@@ -89,11 +90,11 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Arc<Broker>, ServerError
     let cluster = Cluster::new(settings.clone(), identity);
     cluster.set_disk_full(volume.is_full());
     let (broker, proposals) = Broker::new(settings, cluster, volume, &limits);
-    network::start(&broker, listeners, limits.connections)?;
+    let pools = network::start(&broker, listeners, limits.connections)?;
     replication::start(&broker, proposals)?;
     groups::start(&broker)?;
     tokio::spawn(http::serve(http_socket, broker.clone()));
-    Ok(broker)
+    Ok(Member { broker, pools })
 }
 
 /// Returns the listeners, and the endpoints to advertise for them.
@@ -116,8 +117,9 @@ fn bind(settings: &BrokerSettings) -> Result<(Vec<Listener>, Vec<Endpoint>), Ser
     Ok((listeners, advertised))
 }
 
-async fn serve(broker: &Arc<Broker>) -> ClusterError {
-    if let Err(error) = broker.cluster.join(Arc::new(Member(broker.clone()))).await {
+async fn serve(member: Member) -> ClusterError {
+    let broker = member.broker.clone();
+    if let Err(error) = broker.cluster.join(Arc::new(member)).await {
         return error;
     }
     broker.start_serving();

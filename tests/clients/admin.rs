@@ -1,5 +1,9 @@
 //! Creating, growing, configuring and deleting topics, and describing the cluster.
 
+mod descriptions;
+mod moves;
+mod settings;
+
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
 use klamm_wire::messages::incremental_alter_configs::{
@@ -96,7 +100,11 @@ fn create_topics_refuses_what_cannot_work() {
         (NewTopic::new("t", 0, Fixed(1)), Code::InvalidPartitions),
         (NewTopic::new("t", 1, Fixed(2)), Code::InvalidReplicationFactor),
         (plain("t").set("retention.ms", "soon"), Code::InvalidConfig),
-        (plain("t").set("cleanup.policy", "compact"), Code::InvalidConfig),
+        (plain("t").set("remote.storage.enable", "true"), Code::InvalidConfig),
+        (
+            plain("t").set("min.compaction.lag.ms", "2").set("max.compaction.lag.ms", "1"),
+            Code::InvalidConfig,
+        ),
     ] {
         assert_eq!(cluster.try_create(&topic), Err(code), "{topic:?}");
     }

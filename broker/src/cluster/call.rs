@@ -103,7 +103,12 @@ fn is_idempotent(command: &Command) -> bool {
         | Command::AlterConfigs { .. } => true,
         Command::CreateTopics { validate_only, .. }
         | Command::CreatePartitions { validate_only, .. } => *validate_only,
-        Command::AlterIsr { .. } | Command::DeleteTopics { .. } => false,
+        Command::Reassign { topics, .. } => {
+            topics.iter().flat_map(|(_, moves)| moves).all(|it| it.target.is_some())
+        }
+        Command::AlterIsr { .. } | Command::DeleteTopics { .. } | Command::ElectLeaders { .. } => {
+            false
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub trait LocalReplicas: Holdings + Send + Sync {
     fn bind_cluster(&self, id: ClusterId) -> Result<(), Box<dyn Error + Send + Sync>>;
     /// Gets only views that hold the registration `epoch`, in order, though some may be skipped
     /// and one that left work undone comes again.
-    /// On return the view's deletions are done, unless [`Holdings::holds`] says otherwise.
+    /// On return the view's deletions and removals are done, unless [`Holdings`] says otherwise.
     fn apply(&self, view: &Arc<View>, epoch: BrokerEpoch);
     /// Called once, before the store is read. Also returns the copy's latest head.
     fn open_metadata_copy(&self) -> Result<(MetadataCopy, Option<Vec<u8>>), LogError>;

@@ -8,10 +8,9 @@ use std::{io, thread};
 use klamm_settings::{BrokerSettings, Endpoint};
 use prometheus::IntGauge;
 use socket2::{Domain, Socket, Type};
-use tokio::sync::{Semaphore, mpsc};
 use tracing::warn;
 
-use super::Connection;
+use super::{Connection, Pools};
 use crate::broker::Broker;
 use crate::clock::Throttle;
 use crate::metrics::Counted;
@@ -57,19 +56,14 @@ impl Listener {
         self.socket.local_addr()
     }
 
-    pub(super) fn accept_all(
-        &self,
-        broker: &Broker,
-        processors: &[mpsc::Sender<Accepted>],
-        vacancies: &Arc<Semaphore>,
-    ) {
+    pub(super) fn accept_all(&self, broker: &Broker, pools: &Pools) {
         let inter_broker = *self.name == *broker.settings.inter_broker_listener_name;
         // Clients must not be able to lock the other brokers out.
         let unlimited = inter_broker && broker.settings.listeners.len() > 1;
         let open: IntGauge = broker.metrics.connections(&self.name);
         let refusals = Throttle::new();
 
-        for processor in processors.iter().cycle() {
+        for turn in (0..usize::MAX).cycle() {
             let (stream, peer) = match self.socket.accept() {
                 Ok(accepted) => accepted,
                 Err(error) => {
@@ -78,24 +72,21 @@ impl Listener {
                     continue;
                 }
             };
-            let vacancy = match (!unlimited).then(|| vacancies.clone().try_acquire_owned()) {
-                None => None,
-                Some(Ok(vacancy)) => Some(vacancy),
-                Some(Err(_)) => {
-                    if refusals.allows() {
-                        warn!(
-                            %peer,
-                            "refusing connections: max.connections is reached, \
-                             or what the limits on open files and address space allow"
-                        );
-                    }
-                    continue;
+            let seat = if unlimited { None } else { pools.take_seat() };
+            if seat.is_none() && !unlimited {
+                if refusals.allows() {
+                    warn!(
+                        %peer,
+                        "refusing connections: max.connections is reached, \
+                         or what the limits on open files and address space allow"
+                    );
                 }
-            };
+                continue;
+            }
             let (listener, memory) = (self.name.clone(), broker.memory.clone());
-            let connection = Connection::new(peer, listener, inter_broker, memory, vacancy);
+            let connection = Connection::new(peer, listener, inter_broker, memory, seat);
             let accepted = Accepted { stream, connection, counted: Counted::new(&open) };
-            if processor.blocking_send(accepted).is_err() {
+            if pools.processor(turn).blocking_send(accepted).is_err() {
                 return;
             }
         }

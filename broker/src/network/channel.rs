@@ -14,6 +14,8 @@ pub(super) enum Job {
     /// keeps its requests in order.
     Requests(Arc<Connection>),
     Task(Task),
+    /// Ends the handler that takes it.
+    Retire,
 }
 
 pub struct RequestChannel {

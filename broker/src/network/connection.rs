@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 use klamm_wire::{Frame, RequestHeader};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::sync::Notify;
 use tracing::info;
 
 use super::channel::Room;
+use super::pools::Seat;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
 
 /// How many Produce requests of one connection may be unanswered. Any other request takes up the
@@ -35,7 +36,7 @@ pub struct Connection {
     evicted: Arc<Notify>,
     /// Counts against `max.connections` until the last request is answered, even if the peer has
     /// left. Otherwise one peer could park any number of requests.
-    _seat: Option<OwnedSemaphorePermit>,
+    _seat: Option<Seat>,
 }
 
 pub struct Request {
@@ -78,7 +79,7 @@ impl Connection {
         listener: Arc<str>,
         inter_broker: bool,
         memory: Arc<Memory>,
-        seat: Option<OwnedSemaphorePermit>,
+        seat: Option<Seat>,
     ) -> Self {
         Self {
             peer,

@@ -5,6 +5,7 @@ mod acceptor;
 mod channel;
 mod connection;
 mod framing;
+mod pools;
 mod processor;
 mod transmit;
 
@@ -16,60 +17,44 @@ use std::time::{Duration, Instant};
 pub use acceptor::Listener;
 pub use channel::{RequestChannel, Room};
 pub use connection::{Connection, Request, Responder};
-use tokio::sync::{Semaphore, mpsc};
+pub use pools::Pools;
 
 use self::channel::Job;
 use crate::broker::Broker;
 use crate::purgatory::Wakeups;
 use crate::{api, threads};
 
-/// Accepted connections that may wait for each processor. Beyond it, the listen backlog fills.
-const HANDOVER_QUEUE: usize = 64;
 /// After this long, a handler leaves the rest of a connection's requests for a later turn.
 const TURN: Duration = Duration::from_millis(20);
 
-/// Starts every thread of the request path.
+/// Starts every thread of the request path. The process has room for `most_connections`.
 pub fn start(
     broker: &Arc<Broker>,
     listeners: Vec<Listener>,
-    max_connections: usize,
-) -> io::Result<()> {
-    let settings = &broker.settings;
-    for index in 0..settings.num_io_threads {
-        let broker = broker.clone();
-        threads::spawn(format!("handler-{index}"), move || handle_requests(&broker))?;
-    }
+    most_connections: usize,
+) -> io::Result<Arc<Pools>> {
+    let pools = Arc::new(Pools::new(broker.clone(), most_connections));
+    pools.resize(&broker.settings)?;
 
     let shared = broker.clone();
     threads::spawn("purgatory", move || {
         shared.purgatory.run(|task| shared.channel.push_urgent(Job::Task(task)))
     })?;
 
-    let mut processors = Vec::new();
-    for index in 0..settings.num_network_threads {
-        let (sender, accepted) = mpsc::channel(HANDOVER_QUEUE);
-        let run = processor::run(broker.clone(), accepted);
-        threads::spawn_event_loop(format!("processor-{index}"), run)?;
-        processors.push(sender);
-    }
-
-    let vacancies = Arc::new(Semaphore::new(max_connections.min(Semaphore::MAX_PERMITS)));
     for (index, listener) in listeners.into_iter().enumerate() {
-        let (broker, processors, vacancies) =
-            (broker.clone(), processors.clone(), vacancies.clone());
-        threads::spawn(format!("acceptor-{index}"), move || {
-            listener.accept_all(&broker, &processors, &vacancies);
-        })?;
+        let (broker, pools) = (broker.clone(), pools.clone());
+        threads::spawn(format!("acceptor-{index}"), move || listener.accept_all(&broker, &pools))?;
     }
-    Ok(())
+    Ok(pools)
 }
 
 /// A handler's thread.
-fn handle_requests(broker: &Arc<Broker>) -> ! {
+fn handle_requests(broker: &Arc<Broker>) {
     let mut wakeups = Wakeups::default();
     let mut requests = VecDeque::new();
     loop {
         match broker.channel.pop() {
+            Job::Retire => return,
             Job::Task(task) => task(&mut wakeups),
             Job::Requests(connection) => {
                 connection.take_backlog(&mut requests);

@@ -22,7 +22,9 @@ use crate::broker::Broker;
 const EVICTED: &str =
     "it left a response unread while others needed the memory (socket.memory.pool.bytes)";
 
+/// Returns once no connection is left, and none can come.
 pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accepted>) {
+    let (busy, mut idle) = mpsc::channel::<()>(1);
     while let Some(Accepted { stream, connection, counted }) = accepted.recv().await {
         let session = Session {
             broker: broker.clone(),
@@ -30,6 +32,7 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
             pipeline: Semaphore::new(PIPELINE_PLACES as usize),
             last_active: Mutex::new(Instant::now()),
         };
+        let busy = busy.clone();
         tokio::spawn(async move {
             let peer = session.connection.peer;
             match session.serve(stream).await {
@@ -45,9 +48,11 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
                 Ok(()) => {}
             }
             session.connection.abandon();
-            drop(counted);
+            drop((counted, busy));
         });
     }
+    drop(busy);
+    idle.recv().await;
 }
 
 struct Session {

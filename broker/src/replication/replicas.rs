@@ -33,6 +33,8 @@ struct Changing {
     fetchers: Fetchers,
     /// Of the metadata's deleted topics, those that are gone from the volume.
     deleted: HashSet<TopicId>,
+    /// The same for the logs that moves have taken from this broker.
+    removed: HashSet<PartitionId>,
 }
 
 /// One pass over new metadata.
@@ -80,8 +82,7 @@ impl Replicas {
         // Deletions come first, since a new topic may take over an old one's name and folders.
         let gone = old.iter().flat_map(|old| old.topics());
         for topic in gone.filter(|topic| image.topic(topic.metadata.id).is_none()) {
-            topic.partitions().for_each(|partition| drop(partition.stop(wakeups)));
-            self.surroundings.metrics.forget_topic(&topic.metadata.name);
+            self.give_up_topic(topic, wakeups);
         }
         changing.deleted = self.delete_topics(image, &changing.deleted);
 
@@ -104,6 +105,31 @@ impl Replicas {
         let hosted = Arc::new(Hosted { view: view.clone(), settings: Arc::new(live), topics });
         *self.hosted.write() = Some(hosted.clone());
         changing.fetchers.assign(&hosted, epoch, &self.surroundings);
+        changing.removed = self.delete_moved_logs(image, &changing.removed);
+    }
+
+    /// Their replicas have stopped by now, since the image no longer assigns them here.
+    fn delete_moved_logs(
+        &self,
+        image: &Image,
+        gone: &HashSet<PartitionId>,
+    ) -> HashSet<PartitionId> {
+        let ours: Vec<_> =
+            image.removals(self.surroundings.settings.node_id).map(|(id, _)| id).collect();
+        if let Err(error) = self.volume.delete_logs(&ours) {
+            error!(%error, "cannot delete the logs of partitions that have moved away");
+            return HashSet::new();
+        }
+        let partitions = ours.iter().filter(|id| !gone.contains(id)).count();
+        if partitions > 0 {
+            info!(partitions, "deleted the logs of partitions that have moved away");
+        }
+        ours.into_iter().collect()
+    }
+
+    fn give_up_topic(&self, topic: &HostedTopic, wakeups: &mut Wakeups) {
+        topic.partitions().for_each(|partition| drop(partition.stop(wakeups)));
+        self.surroundings.metrics.forget_topic(&topic.metadata.name);
     }
 
     /// Only a recorded deletion removes data, never a topic's absence from the metadata.
@@ -129,7 +155,8 @@ impl Replicas {
         pass: &mut Pass,
     ) -> Option<Arc<HostedTopic>> {
         let me = self.surroundings.settings.node_id;
-        if old.is_none() && !topic.partitions.iter().any(|p| p.replicas.contains(&me)) {
+        if !topic.partitions.iter().any(|p| p.replicas.contains(&me)) {
+            old.inspect(|old| self.give_up_topic(old, pass.wakeups));
             return None;
         }
         let settings = Arc::new(pass.settings.topic(&topic.configs));
@@ -183,6 +210,11 @@ impl Replicas {
     /// Whether files of a topic that the metadata has as deleted may remain.
     pub fn holds(&self, topic: TopicId) -> bool {
         self.changing.lock().as_ref().is_none_or(|changing| !changing.deleted.contains(&topic))
+    }
+
+    /// The same for a log that the metadata has as moved away.
+    pub fn holds_log(&self, id: PartitionId) -> bool {
+        self.changing.lock().as_ref().is_none_or(|changing| !changing.removed.contains(&id))
     }
 
     /// Stops every replica and flushes its log. Returns whether the volume is now as good as its

@@ -20,6 +20,10 @@ const MAX_PARTITIONS_PER_STEP: i32 = 10_000;
 /// partitions placed without a broker stay so; an outage must not stop new topics.
 const RESTART_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
+/// Kafka's reassignment tool sets these for as long as a move takes. They are no drift.
+const THROTTLES: [&str; 2] =
+    ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+
 pub struct Observed<'a> {
     pub cluster: &'a KafkaCluster,
     pub roster: &'a Roster,
@@ -130,6 +134,7 @@ fn config_edits(
 ) -> BTreeMap<String, Option<String>> {
     let changed = wanted.iter().filter(|(key, value)| live.get(*key) != Some(value));
     let removed = live.keys().filter(|key| !wanted.contains_key(*key) && !inherited.contains(key));
+    let removed = removed.filter(|key| !THROTTLES.contains(&key.as_str()));
     let changed = changed.map(|(key, value)| (key.clone(), Some(value.clone())));
     changed.chain(removed.map(|key| (key.clone(), None))).collect()
 }

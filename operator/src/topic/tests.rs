@@ -103,6 +103,14 @@ fn edits_removed_keys_and_drift_are_all_applied() {
 }
 
 #[test]
+fn a_reassignments_throttle_is_left_alone() {
+    let mut world = World::with(Some((3, 3, json!({}))));
+    world.pass(json!({}));
+    world.live.as_mut().unwrap().2["leader.replication.throttled.replicas"] = json!("0:1");
+    assert_eq!(world.pass(json!({})).0, []);
+}
+
+#[test]
 fn adoption_keeps_a_setting_until_the_spec_has_named_it() {
     let mut world = World::with(Some((3, 3, json!({"retention.ms": "-1"}))));
     for _ in 0..2 {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use klamm_metadata::Sequence;
+use klamm_metadata::{Command, Reassignment, Sequence};
 use klamm_wire::{BrokerEpoch, BrokerId};
 
+use crate::clients;
 use crate::disk::Volume;
 use crate::env::{Env, Event};
 use crate::message::{Address, CallId, Message};
@@ -46,6 +47,8 @@ faults! {
     StoreOutage: "store outage",
     /// Its objects are deleted, and perhaps restored from an old backup.
     StoreLoss: "lost store",
+    /// A partition is reassigned, or its move is cancelled.
+    Move: "reassignment",
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -154,6 +157,10 @@ impl World {
                 self.store.lose(self.env.rng.bool(), &mut self.env);
                 Vec::new()
             }
+            Fault::Move => {
+                self.reassign();
+                Vec::new()
+            }
         };
         for repair in repairs {
             if let Repair::Link(from, to) = repair {
@@ -161,6 +168,23 @@ impl World {
             }
             self.env.schedule(lasts, Event::Repair(repair));
         }
+    }
+
+    /// Never to one replica alone, which would promise nothing.
+    fn reassign(&mut self) {
+        let mut target: Vec<_> = self.ids().collect();
+        self.env.rng.shuffle(&mut target);
+        target.truncate(self.env.rng.usize(2..=3));
+        let topics: Vec<_> = self.store.image().topics().collect();
+        let (Some(head), Some(topic)) = (self.store.head(), self.env.rng.choice(topics)) else {
+            return;
+        };
+        let cancels = topic.partitions[0].moving.is_some() && self.env.rng.bool();
+        let moves = vec![Reassignment { index: 0, target: (!cancels).then_some(target) }];
+        let command =
+            Command::Reassign { topics: vec![(topic.name.clone(), moves)], may_resize: true };
+        self.env.tally.add("cancelled moves", cancels.into());
+        clients::ask_controller(command, head, &mut self.env);
     }
 
     /// A volume's copy of the metadata is what a lost store is rebuilt from, so the two are not

@@ -12,7 +12,15 @@ fn the_promises_hold_for_the_first_seeds() {
     };
     let tally: Tally = (0..100).map(run).sum();
     // A simulation that never gets into trouble proves nothing.
-    let troubles = ["elections by log", "rebuilds", "swaps in doubt", "truncations", "duplicates"];
+    let troubles = [
+        "elections by log",
+        "rebuilds",
+        "swaps in doubt",
+        "truncations",
+        "duplicates",
+        "logs moved away",
+        "cancelled moves",
+    ];
     for what in Fault::ALL.map(Fault::name).into_iter().chain(troubles) {
         assert!(tally.get(what) > 0, "no {what} in\n{tally}");
     }

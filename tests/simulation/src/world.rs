@@ -154,6 +154,10 @@ impl World {
         for (&id, history) in &self.env.checks.partitions {
             let partition = image.partition(id).ok_or("a partition has vanished")?;
             require(partition.isr.len() == partition.replicas.len(), "an ISR is short")?;
+            require(partition.moving.is_none(), "a move is under way")?;
+            require(partition.removed.is_empty(), "a removal is unconfirmed")?;
+            let holders = self.nodes.iter().filter(|node| node.log(id).is_some());
+            require(holders.count() == partition.replicas.len(), "a former replica has files")?;
             for replica in &partition.replicas {
                 let log = self.nodes[replica.0 as usize].log(id);
                 require(log.is_some_and(|log| history.is_matched_by(log)), "the logs differ")?;

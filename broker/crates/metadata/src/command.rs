@@ -9,6 +9,11 @@ use klamm_wire::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::Partition;
+
+/// Items about partitions, under their topics' names.
+pub type ByTopic<T> = Vec<(String, Vec<T>)>;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
@@ -38,6 +43,15 @@ pub enum Command {
     AlterConfigs {
         changes: Vec<ConfigChange>,
         validate_only: bool,
+    },
+    Reassign {
+        topics: ByTopic<Reassignment>,
+        /// Whether a partition's replication factor may change.
+        may_resize: bool,
+    },
+    ElectLeaders {
+        election: Election,
+        topics: ByTopic<i32>,
     },
 }
 
@@ -69,6 +83,9 @@ pub struct Heartbeat {
     /// Deleted topics of which the broker no longer has any file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<TopicId>,
+    /// The [`Image::removals`](crate::Image::removals) that the broker has carried out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<(PartitionId, LeaderEpoch)>,
     /// The answers to [`Image::awaited_log_ends`](crate::Image::awaited_log_ends).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub log_ends: Vec<(PartitionId, LeaderEpoch, EpochEnd)>,
@@ -114,8 +131,36 @@ pub struct NewPartitions {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reassignment {
+    pub index: i32,
+    /// `None` cancels the move under way.
+    pub target: Option<Vec<BrokerId>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Election {
+    /// The first replica, if it is in sync.
+    Preferred,
+    /// Any running replica, for a partition without a leader. It may lack committed records.
+    Unclean,
+}
+
+impl Election {
+    pub fn is_needed(self, partition: &Partition) -> bool {
+        match self {
+            Self::Preferred => partition.leader != partition.replicas.first().copied(),
+            Self::Unclean => partition.leader.is_none(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ConfigChange {
     pub resource: ConfigResource,
+    /// Whether the settings that no edit names are deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_all: bool,
     /// Applied all or none.
     pub edits: Vec<(String, ConfigEdit)>,
 }
@@ -127,6 +172,7 @@ pub enum ConfigResource {
     Broker(BrokerId),
     /// The defaults of all brokers.
     Cluster,
+    Group(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,7 +197,7 @@ pub enum Reply {
     },
     /// For `CreateTopics` and `DeleteTopics`, in request order.
     Topics(Vec<Result<TopicSummary, ApiError>>),
-    /// For `AlterIsr`, `CreatePartitions` and `AlterConfigs`, in request order. Empty for `Leave`.
+    /// For every other command that has items, in request order. Empty for `Leave`.
     Outcomes(Vec<Result<(), ApiError>>),
     /// The whole command was refused.
     Refused(ApiError),

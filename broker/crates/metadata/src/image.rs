@@ -1,6 +1,7 @@
 //! The state of the cluster that a sequence of records adds up to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use klamm_settings::Configs;
@@ -71,6 +72,12 @@ impl Image {
         self.names.ids.values().filter_map(|id| self.topics.get(id))
     }
 
+    /// The topics whose names are `first` or later, by name.
+    pub fn topics_from(&self, first: &str) -> impl Iterator<Item = &Arc<Topic>> + use<'_> {
+        let names = self.names.ids.range::<str, _>((Bound::Included(first), Bound::Unbounded));
+        names.filter_map(|(_, id)| self.topics.get(id))
+    }
+
     pub fn topic(&self, id: TopicId) -> Option<&Arc<Topic>> {
         self.topics.get(&id)
     }
@@ -137,6 +144,15 @@ impl Image {
         self.partitions()
             .filter(move |(_, partition)| partition.awaits_log_end(broker))
             .map(|(id, partition)| (id, partition.leader_epoch))
+    }
+
+    /// The logs that moves have taken from `broker`, and that it has yet to report deleted, with
+    /// the leader epoch to quote.
+    pub fn removals(&self, broker: BrokerId) -> impl Iterator<Item = (PartitionId, LeaderEpoch)> {
+        self.partitions().filter_map(move |(id, partition)| {
+            let &(_, epoch) = partition.removed.iter().find(|(former, _)| *former == broker)?;
+            Some((id, epoch))
+        })
     }
 
     /// Whether `broker` is active and in every ISR that it should be in, leaderless partitions and

@@ -17,11 +17,12 @@ mod topic;
 
 pub use broker::{Broker, BrokerState};
 pub use command::{
-    Command, ConfigChange, ConfigEdit, ConfigResource, Heartbeat, IsrChange, NewPartitions,
-    NewTopic, Registration, Reply, TopicRef, TopicSummary,
+    ByTopic, Command, ConfigChange, ConfigEdit, ConfigResource, Election, Heartbeat, IsrChange,
+    NewPartitions, NewTopic, Reassignment, Registration, Reply, TopicRef, TopicSummary,
 };
 pub use controller::{
-    Controller, MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST, validate_topic_name,
+    Controller, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST,
+    validate_topic_name,
 };
 pub use head::{Sequence, View};
 pub use image::Image;
@@ -29,4 +30,4 @@ pub use klamm_settings::{Configs, Endpoint};
 pub use load::Load;
 pub use placement::{Candidate, PlacementError, place};
 pub use record::Record;
-pub use topic::{Deletion, OFFSETS_TOPIC, Partition, Topic};
+pub use topic::{Deletion, Move, OFFSETS_TOPIC, Partition, Topic};

@@ -63,9 +63,33 @@ pub struct Partition {
     /// New replicas that have yet to join the ISR for the first time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub adding: Vec<BrokerId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Box<Move>>,
+    /// Former replicas whose files may still exist, each with the leader epoch that removed it.
+    /// Only this, never a broker's absence from `replicas`, deletes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<(BrokerId, LeaderEpoch)>,
+}
+
+/// A reassignment under way. The partition's replicas are `to`, and then those that will leave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    /// What cancelling goes back to, however often the target has been replaced.
+    pub from: Vec<BrokerId>,
+    pub to: Vec<BrokerId>,
 }
 
 impl Partition {
+    /// The replicas that it will have once no move is under way.
+    pub fn target(&self) -> &[BrokerId] {
+        self.moving.as_ref().map_or(&self.replicas, |it| &it.to)
+    }
+
+    /// The replicas that an election may take a leader from, unless it is unclean.
+    pub(crate) fn trusted(&self) -> impl Iterator<Item = BrokerId> {
+        self.isr.iter().chain(&self.eligible).chain(&self.last_known).copied()
+    }
+
     /// Whether the next leader is chosen by comparing logs, `broker`'s among them.
     pub fn awaits_log_end(&self, broker: BrokerId) -> bool {
         self.leader.is_none()

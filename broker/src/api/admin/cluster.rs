@@ -60,6 +60,16 @@ pub(super) fn listed_brokers<'a>(
     brokers.filter_map(move |broker| Some((broker, broker.endpoint(listener)?)))
 }
 
+/// Whether the clients of `listener` are told of the broker.
+pub(super) fn is_listed(image: &Image, listener: &str, id: BrokerId) -> bool {
+    image.broker(id).is_some_and(|it| !it.is_fenced() && it.endpoint(listener).is_some())
+}
+
+/// The replicas that count as offline to those clients.
+pub(super) fn unlisted(image: &Image, listener: &str, replicas: &[BrokerId]) -> Vec<BrokerId> {
+    replicas.iter().copied().filter(|&id| !is_listed(image, listener, id)).collect()
+}
+
 /// Where clients should send admin requests: the controller, or failing that any listed broker,
 /// which passes them on.
 pub(super) fn controller_id(hosted: &Hosted, listener: &str) -> BrokerId {

@@ -1,10 +1,11 @@
 //! Passes clients' admin requests on to the controller. Any broker takes them, and none holds a
 //! thread while it waits.
 
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::{Command, Reply, TopicSummary};
+use klamm_metadata::{ByTopic, Command, Reply, TopicSummary};
 use klamm_wire::{ApiError, ErrorCode};
 
 use crate::broker::Broker;
@@ -62,6 +63,32 @@ pub fn ask<Item, T: Outcome>(
         let broker = shared.clone();
         shared.channel.push_task(move |_| done(&broker, outcomes));
     });
+}
+
+/// Each partition's index, and what became of it.
+pub type PartitionOutcomes = ByTopic<(i32, Result<(), ApiError>)>;
+
+/// Like [`ask`], for a `command` that has one item for each of the `asked` partitions, in order.
+pub fn ask_about_partitions(
+    broker: &Arc<Broker>,
+    asked: ByTopic<i32>,
+    command: Command,
+    timeout: Duration,
+    done: impl FnOnce(PartitionOutcomes) + Send + 'static,
+) {
+    let count = asked.iter().map(|(_, indexes)| indexes.len()).sum();
+    ask::<(), ()>(
+        broker,
+        iter::repeat_n(Ok(()), count),
+        |_| command,
+        timeout,
+        move |_, outcomes| {
+            let mut outcomes = outcomes.into_iter();
+            let topics = (asked.into_iter())
+                .map(|(name, indexes)| (name, indexes.into_iter().zip(&mut outcomes).collect()));
+            done(topics.collect());
+        },
+    );
 }
 
 /// An outcome as the code and message fields of a response.

@@ -13,7 +13,7 @@ use klamm_wire::messages::metadata::{
 use klamm_wire::{ApiError, ErrorCode, TopicId};
 use tracing::warn;
 
-use super::cluster::{controller_id, listed_brokers};
+use super::cluster::{controller_id, is_listed, listed_brokers, unlisted};
 use super::controller;
 use crate::api::{Context, Reply, authorized};
 use crate::clock::Throttle;
@@ -117,13 +117,13 @@ fn answer(hosted: &Hosted, request: &MetadataRequest, reply: Reply<MetadataReque
 fn unknown(key: TopicKey) -> MetadataResponseTopic {
     let (error_code, name, topic_id) = match key {
         TopicKey::Id(id) => (ErrorCode::UNKNOWN_TOPIC_ID, None, id),
-        TopicKey::Name(name) => {
-            let invalid = validate_topic_name(name).err().map(|error| error.code);
-            let code = invalid.unwrap_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
-            (code, Some(name.to_owned()), TopicId::NONE)
-        }
+        TopicKey::Name(name) => (why_unknown(name), Some(name.to_owned()), TopicId::NONE),
     };
     MetadataResponseTopic { error_code, name, topic_id, ..Default::default() }
+}
+
+pub(super) fn why_unknown(name: &str) -> ErrorCode {
+    validate_topic_name(name).err().map_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, |it| it.code)
 }
 
 struct Describer<'a> {
@@ -146,11 +146,7 @@ impl Describer<'_> {
     }
 
     fn partition(&self, partition_index: i32, partition: &Partition) -> MetadataResponsePartition {
-        let is_listed = |&id: &_| {
-            let broker = self.image.broker(id).filter(|broker| !broker.is_fenced());
-            broker.is_some_and(|broker| broker.endpoint(self.listener).is_some())
-        };
-        let leader = partition.leader.filter(is_listed);
+        let leader = partition.leader.filter(|&id| is_listed(self.image, self.listener, id));
         let error_code = match (leader, partition.leader) {
             (Some(_), _) => ErrorCode::NONE,
             (None, Some(_)) if self.version >= FIRST_WITH_LISTENER_NOT_FOUND => {
@@ -165,12 +161,7 @@ impl Describer<'_> {
             leader_epoch: partition.leader_epoch,
             replica_nodes: partition.replicas.clone(),
             isr_nodes: partition.isr.clone(),
-            offline_replicas: partition
-                .replicas
-                .iter()
-                .copied()
-                .filter(|id| !is_listed(id))
-                .collect(),
+            offline_replicas: unlisted(self.image, self.listener, &partition.replicas),
         }
     }
 }

@@ -3,7 +3,12 @@
 mod cluster;
 mod configs;
 mod controller;
+mod elections;
+mod features;
+mod log_dirs;
 mod metadata;
+mod reassignments;
+mod topic_partitions;
 mod topics;
 mod versions;
 
@@ -15,7 +20,15 @@ super::table::apis! {
     create_topics::CreateTopicsRequest => topics::create_topics,
     delete_topics::DeleteTopicsRequest => topics::delete_topics,
     describe_configs::DescribeConfigsRequest => configs::describe_configs,
+    alter_configs::AlterConfigsRequest => configs::replace,
+    describe_log_dirs::DescribeLogDirsRequest => log_dirs::describe_log_dirs,
     create_partitions::CreatePartitionsRequest => topics::create_partitions,
-    incremental_alter_configs::IncrementalAlterConfigsRequest => configs::alter_configs,
+    elect_leaders::ElectLeadersRequest => elections::elect_leaders,
+    incremental_alter_configs::IncrementalAlterConfigsRequest => configs::alter_incrementally,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest => reassignments::alter,
+    list_partition_reassignments::ListPartitionReassignmentsRequest => reassignments::list,
+    update_features::UpdateFeaturesRequest => features::update_features,
     describe_cluster::DescribeClusterRequest => cluster::describe_cluster,
+    list_config_resources::ListConfigResourcesRequest => configs::list_resources,
+    describe_topic_partitions::DescribeTopicPartitionsRequest => topic_partitions::describe_topic_partitions,
 }

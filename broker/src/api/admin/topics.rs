@@ -45,7 +45,9 @@ fn new_topic(mut topic: CreatableTopic) -> Result<NewTopic, ApiError> {
     }
     let configs = topic.configs.into_iter().map(|config| match config.value {
         Some(value) => Ok((config.name, value)),
-        None => Err(ApiError::new(ErrorCode::INVALID_CONFIG, format!("{} is null", config.name))),
+        None => {
+            Err(ApiError::new(ErrorCode::INVALID_CONFIG, format!("{:.100} is null", config.name)))
+        }
     });
     Ok(NewTopic {
         name: topic.name,

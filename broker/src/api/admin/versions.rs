@@ -3,6 +3,7 @@
 use klamm_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::{Api, ApiKey, ErrorCode, Request as _, RequestHeader};
 
+use super::features;
 use crate::api::{Context, Reply, served};
 use crate::network::Request;
 
@@ -12,9 +13,13 @@ pub fn api_versions(
     reply: Reply<ApiVersionsRequest>,
 ) {
     let error_code = check(&context, &request, reply.version());
-    let served = served().filter(|_| error_code.is_ok());
-    let api_keys = served.map(advertised).collect();
-    reply.send(&ApiVersionsResponse { error_code, api_keys, ..Default::default() });
+    let mut response = ApiVersionsResponse { error_code, ..Default::default() };
+    if error_code.is_ok() {
+        response.api_keys = served().map(advertised).collect();
+        let as_of = context.broker.replicas.hosted().map(|hosted| hosted.view.sequence);
+        features::advertise(&mut response, as_of);
+    }
+    reply.send(&response);
 }
 
 fn check(context: &Context, request: &ApiVersionsRequest, version: i16) -> ErrorCode {

@@ -65,6 +65,10 @@ impl Holdings for Disk {
         self.undeletable.lock().contains(&topic)
     }
 
+    fn holds_log(&self, _: PartitionId) -> bool {
+        false
+    }
+
     fn log_end(&self, _: PartitionId) -> Option<EpochEnd> {
         Some(EpochEnd::default())
     }

@@ -51,6 +51,10 @@ impl Holdings for Process {
         self.replicas.keys().any(|partition| partition.topic == topic)
     }
 
+    fn holds_log(&self, partition: PartitionId) -> bool {
+        self.replicas.contains_key(&partition) || self.volume.logs.contains_key(&partition)
+    }
+
     fn log_end(&self, partition: PartitionId) -> Option<EpochEnd> {
         self.log(partition).map(MemoryLog::end)
     }
@@ -59,6 +63,14 @@ impl Holdings for Process {
 impl Process {
     pub(super) fn apply(&mut self, followed: Rc<Followed>, epoch: BrokerEpoch, env: &mut Env) {
         let (image, me, now) = (&followed.view.image, (self.me.id, epoch), self.uptime(env));
+        let is_elsewhere = |id| image.partition(id).is_none_or(|it| !it.replicas.contains(&me.0));
+        for (id, mut hosted) in self.replicas.extract_if(.., |&id, _| is_elsewhere(id)) {
+            hosted.replica.log.reopen();
+            self.volume.logs.insert(id, hosted.replica.log);
+        }
+        for (id, _) in image.removals(me.0) {
+            env.tally.add("logs moved away", self.volume.logs.remove(&id).is_some().into());
+        }
         for topic in image.topics() {
             for (id, partition) in
                 topic.partitions_by_id().filter(|(_, it)| it.replicas.contains(&me.0))

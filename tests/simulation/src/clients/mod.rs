@@ -78,7 +78,12 @@ impl Clients {
 
 fn create(name: &str, head: &Head, env: &mut Env) {
     let topics = vec![NewTopic { name: name.into(), ..NewTopic::default() }];
-    let command = Some(Command::CreateTopics { topics, validate_only: false });
+    ask_controller(Command::CreateTopics { topics, validate_only: false }, head, env);
+}
+
+/// Once, and without waiting for the answer.
+pub fn ask_controller(command: Command, head: &Head, env: &mut Env) {
+    let command = Some(command);
     let message =
         Message::Control { epoch: head.controller_epoch, sequence: head.sequence, command };
     env.send(Address::Clients, Address::Broker(head.controller.id), CallId::default(), message);

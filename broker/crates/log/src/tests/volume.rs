@@ -152,6 +152,8 @@ fn new_logs_go_to_the_emptiest_directory_and_are_found_again() {
     drop(volume);
     let volume = open(&root, &["a", "b"]).unwrap();
     names.iter().for_each(|name| drop(write(&volume, name, 1)));
+    let usage: Vec<_> = volume.usage().into_iter().map(|directory| directory.logs).collect();
+    assert_eq!(usage, [&names[..2], &names[2..]]);
     drop(volume);
     assert_eq!(["a", "b"].map(|dir| segments_under(&root.path().join(dir))), [2, 2]);
 
@@ -191,7 +193,7 @@ fn a_namesake_is_set_aside_until_it_is_wanted_back_or_deleted() {
     volume.delete_topic(old.id.topic).unwrap();
     volume.purge_deleted().unwrap();
     assert_eq!(segments_under(root.path()), 1);
-    volume.delete_log(&new).unwrap();
+    volume.delete_logs(&[new.id, old.id]).unwrap();
     volume.purge_deleted().unwrap();
     assert_eq!(segments_under(root.path()), 0);
 }
@@ -216,7 +218,7 @@ fn a_late_flush_of_a_deleted_log_leaves_its_successor_alone() {
     let volume = open(&root, &["a"]).unwrap();
     let orders = name("orders", 1, 0);
     let late = write(&volume, &orders, 3).begin_flush(FlushScope::Final).unwrap().unwrap();
-    volume.delete_log(&orders).unwrap();
+    volume.delete_logs(&[orders.id]).unwrap();
     let mut log = write(&volume, &orders, 3);
     assert_eq!(faults::count_changes(|| log.finish_flush(late.run().unwrap())), 0);
     assert_eq!(log.unflushed_records(), 3);

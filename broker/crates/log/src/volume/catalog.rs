@@ -116,6 +116,11 @@ impl Catalog {
         self.entries.values().filter(|it| !it.is_aside).map(|it| it.name.clone()).collect()
     }
 
+    pub fn names_on(&self, shelf: usize) -> Vec<LogName> {
+        let in_place = self.entries.values().filter(|it| it.shelf == shelf && !it.is_aside);
+        in_place.map(|it| it.name.clone()).collect()
+    }
+
     pub fn partitions_of(&self, topic: TopicId) -> Vec<PartitionId> {
         let partition = |index| PartitionId { topic, index };
         self.entries.range(partition(0)..=partition(i32::MAX)).map(|(&id, _)| id).collect()

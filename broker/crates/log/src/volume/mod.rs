@@ -21,6 +21,7 @@ pub use checkpoint::Checkpoint;
 pub(crate) use directory::Directory;
 use identity::Identity;
 pub use metadata_copy::MetadataCopy;
+use reserve::Space;
 
 use crate::error::{Context, LogError, Result};
 use crate::file_cache::FileCache;
@@ -36,6 +37,15 @@ pub struct Volume {
     catalog: Mutex<Catalog>,
     /// Keeps checkpoints in order without holding the catalog while they are written.
     checkpointing: Mutex<()>,
+}
+
+/// What one of the directories holds.
+#[derive(Debug)]
+pub struct DirectoryUsage {
+    pub path: PathBuf,
+    /// `None` on a file system that states no size.
+    pub space: Result<Option<Space>>,
+    pub logs: Vec<LogName>,
 }
 
 impl Volume {
@@ -132,15 +142,11 @@ impl Volume {
     /// Durably moves all of a topic's folders to the trash, whether or not they were opened.
     pub fn delete_topic(&self, topic: TopicId) -> Result<()> {
         let partitions = self.catalog.lock().partitions_of(topic);
-        self.delete(&partitions)
+        self.delete_logs(&partitions)
     }
 
-    /// Durably moves one log's folder to the trash.
-    pub fn delete_log(&self, name: &LogName) -> Result<()> {
-        self.delete(&[name.id])
-    }
-
-    fn delete(&self, partitions: &[PartitionId]) -> Result<()> {
+    /// The same for these logs, of which any may be gone already.
+    pub fn delete_logs(&self, partitions: &[PartitionId]) -> Result<()> {
         let mut parents = BTreeMap::new();
         let discarded = partitions.iter().try_for_each(|&id| {
             let left = self.catalog.lock().discard(id)?;
@@ -177,6 +183,16 @@ impl Volume {
     /// Looks at the disks' free space. Logs on a full one refuse records until a later call.
     pub fn review_room(&self) -> Result<()> {
         self.directories.iter().try_for_each(|directory| directory.reserve.review())
+    }
+
+    /// In the order of `log.dirs`.
+    pub fn usage(&self) -> Vec<DirectoryUsage> {
+        let usage = self.directories.iter().enumerate().map(|(shelf, directory)| DirectoryUsage {
+            path: directory.path.clone(),
+            space: directory.check_healthy().and_then(|()| directory.reserve.space()),
+            logs: self.catalog.lock().names_on(shelf),
+        });
+        usage.collect()
     }
 
     pub fn is_full(&self) -> bool {

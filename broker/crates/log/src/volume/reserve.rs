@@ -21,6 +21,13 @@ const SHARE_OF_DISK: u64 = 8;
 /// With less than this free, the disk counts as full before any write has failed.
 const LOW_BYTES: u64 = 256 << 10;
 
+/// The size of a directory's file system.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    pub total_bytes: u64,
+    pub free_bytes: u64,
+}
+
 pub struct Reserve {
     directory: PathBuf,
     is_held: Mutex<bool>,
@@ -96,14 +103,20 @@ impl Reserve {
 
     /// The free bytes, and how many to hold back.
     fn measure(&self) -> Result<(u64, u64)> {
+        Ok(match self.space()? {
+            Some(it) => (it.free_bytes, MOST_BYTES.min(it.total_bytes / SHARE_OF_DISK)),
+            // Only a failed write can tell.
+            None => (u64::MAX, MOST_BYTES),
+        })
+    }
+
+    /// `None` on a file system that states no size.
+    pub fn space(&self) -> Result<Option<Space>> {
         let disk = statvfs(&self.directory).map_err(Into::into);
         let disk = disk.context("measure", &self.directory)?;
-        if disk.f_blocks == 0 {
-            // It states no size, so only a failed write can tell.
-            return Ok((u64::MAX, MOST_BYTES));
-        }
         let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-        Ok((bytes(disk.f_bavail), MOST_BYTES.min(bytes(disk.f_blocks) / SHARE_OF_DISK)))
+        let space = Space { total_bytes: bytes(disk.f_blocks), free_bytes: bytes(disk.f_bavail) };
+        Ok((disk.f_blocks > 0).then_some(space))
     }
 }
 

@@ -72,6 +72,9 @@ impl Controller {
         let state = self.registered(id, beat.epoch)?.state;
         self.sessions.hear(id, now);
         self.confirm_deletions(id, beat.deleted);
+        for (partition, epoch) in beat.removed {
+            self.revise(partition, |it, _| it.removed.retain(|&removal| removal != (id, epoch)));
+        }
 
         let image = &self.image;
         self.sessions.note_log_ends(id, &beat.log_ends, |partition, epoch| {

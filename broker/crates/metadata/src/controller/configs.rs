@@ -1,9 +1,10 @@
-//! Changes the settings of topics and brokers, and keeps what follows from them up to date.
+//! Changes the settings of topics, brokers and groups, and keeps up what follows from them.
 
 use std::collections::HashSet;
 
 use klamm_settings::{
-    Configs, SettingsError, is_list, topic_default, validate_live_broker, validate_topic,
+    Configs, SettingsError, is_list, topic_default, validate_group, validate_live_broker,
+    validate_topic,
 };
 use klamm_wire::{ApiError, BrokerId, ErrorCode, TopicId};
 
@@ -11,66 +12,99 @@ use super::validation::{Repeats, invalid_config};
 use super::{Controller, election};
 use crate::{ConfigChange, ConfigEdit, ConfigResource, Record, Reply};
 
+/// The most groups with settings of their own. Those outlive the group, so nothing else bounds them.
+pub const MAX_CONFIGURED_GROUPS: usize = 10_000;
+const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1000;
+
 /// Elections go by these, so they cannot differ from broker to broker.
 const CLUSTER_WIDE_ONLY: [&str; 2] = ["min.insync.replicas", "unclean.leader.election.enable"];
 
-type Edits = [(String, ConfigEdit)];
+type Outcome = Result<(), ApiError>;
 
 impl Controller {
     pub(super) fn alter_configs(&mut self, changes: &[ConfigChange], validate_only: bool) -> Reply {
         let repeats = Repeats::among(changes.iter().map(|change| &change.resource));
-        let outcomes = changes.iter().map(|ConfigChange { resource, edits }| {
-            repeats.check(resource, "resource")?;
-            match resource {
-                ConfigResource::Topic(name) => self.alter_topic(name, edits, validate_only),
-                ConfigResource::Broker(id) => self.alter_broker(*id, edits, validate_only),
-                ConfigResource::Cluster => self.alter_cluster(edits, validate_only),
+        let outcomes = changes.iter().map(|change| {
+            repeats.check(&change.resource, "resource")?;
+            match &change.resource {
+                ConfigResource::Topic(name) => self.alter_topic(name, change, validate_only),
+                ConfigResource::Broker(id) => self.alter_broker(*id, change, validate_only),
+                ConfigResource::Cluster => self.alter_cluster(change, validate_only),
+                ConfigResource::Group(id) => self.alter_group(id, change, validate_only),
             }
         });
         Reply::Outcomes(outcomes.collect())
     }
 
-    fn alter_topic(&mut self, name: &str, edits: &Edits, dry_run: bool) -> Result<(), ApiError> {
+    fn alter_topic(&mut self, name: &str, change: &ConfigChange, dry_run: bool) -> Outcome {
         let topic = self.topic_named(name)?;
         let inherited = |key: &str| topic_default(key).map(str::to_owned);
-        let configs = edit(&topic.configs, edits, inherited, validate_topic)?;
+        let validate = |new: &Configs| validate_topic(new).map_err(invalid_config);
+        let configs = edit(&topic.configs, change, inherited, validate)?;
+        self.settings.check_topic(&configs).map_err(invalid_config)?;
         if !dry_run {
             self.configure_topic(topic.id, configs);
         }
         Ok(())
     }
 
-    fn alter_broker(&mut self, id: BrokerId, edits: &Edits, dry_run: bool) -> Result<(), ApiError> {
+    fn alter_broker(&mut self, id: BrokerId, change: &ConfigChange, dry_run: bool) -> Outcome {
         if self.image.broker(id).is_none() {
             let message = format!("broker {id} is not registered");
             return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
         }
-        let configs = self.edit_live(self.image.broker_configs(id), edits)?;
+        let configs = self.edit_live(self.image.broker_configs(id), change)?;
         if let Some(key) = CLUSTER_WIDE_ONLY.iter().find(|&&key| configs.contains_key(key)) {
             return Err(invalid_config(format!(
                 "{key} cannot differ between brokers: set it for all of them, or for a topic"
             )));
         }
+        let settings = self.static_settings.with_live(self.image.cluster_configs(), &configs);
+        settings.check().map_err(invalid_live)?;
         if !dry_run && configs != *self.image.broker_configs(id) {
             self.emit(Record::BrokerConfigs { id, configs });
         }
         Ok(())
     }
 
-    fn alter_cluster(&mut self, edits: &Edits, dry_run: bool) -> Result<(), ApiError> {
-        let configs = self.edit_live(self.image.cluster_configs(), edits)?;
+    fn alter_cluster(&mut self, change: &ConfigChange, dry_run: bool) -> Outcome {
+        let configs = self.edit_live(self.image.cluster_configs(), change)?;
+        let settings = self.static_settings.with_live(&configs, &Configs::new());
+        settings.check().map_err(invalid_live)?;
         if !dry_run && configs != *self.image.cluster_configs() {
-            self.settings = self.static_settings.with_live(&configs, &Configs::new());
+            self.settings = settings;
             self.emit(Record::ClusterConfigs(configs));
             self.apply_settings_to_topics();
         }
         Ok(())
     }
 
-    fn edit_live(&self, configs: &Configs, edits: &Edits) -> Result<Configs, ApiError> {
+    fn edit_live(&self, configs: &Configs, change: &ConfigChange) -> Result<Configs, ApiError> {
         let inherited =
             |key: &str| self.settings.describe().into_iter().find(|it| it.name == key)?.value;
-        edit(configs, edits, inherited, validate_live_broker)
+        edit(configs, change, inherited, |new| validate_live_broker(new).map_err(invalid_live))
+    }
+
+    fn alter_group(&mut self, group: &str, change: &ConfigChange, dry_run: bool) -> Outcome {
+        let old = self.image.group_configs(group);
+        let validate = |new: &Configs| validate_group(new).map_err(invalid_config);
+        let configs = edit(old, change, |_| None, validate)?;
+        self.settings.check_group(&configs).map_err(invalid_config)?;
+        if configs == *old {
+            return Ok(());
+        }
+        let is_crowded = self.image.configured_groups().len() >= MAX_CONFIGURED_GROUPS;
+        if old.is_empty() && (is_crowded || group.len() > MAX_CONFIGURED_GROUP_ID_BYTES) {
+            let message = format!(
+                "at most {MAX_CONFIGURED_GROUPS} groups can have settings of their own, and only \
+                 with ids of up to {MAX_CONFIGURED_GROUP_ID_BYTES} bytes"
+            );
+            return Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message));
+        }
+        if !dry_run {
+            self.emit(Record::GroupConfigs { group: group.to_owned(), configs });
+        }
+        Ok(())
     }
 
     /// Brings every topic in line with changed cluster-wide or static settings.
@@ -91,25 +125,30 @@ impl Controller {
         for (id, partition) in old.partitions_by_id() {
             if partition.min_isr(min_insync_replicas) != old.min_isr(partition) {
                 self.revise(id, |partition, _| election::clear_eligible(partition));
-            } else if partition.leader.is_none() {
-                // An unclean election may have been allowed.
+            } else if partition.leader.is_none() || partition.moving.is_some() {
+                // An unclean election may have been allowed, or a move may need fewer in sync.
                 self.revise(id, |_, _| {});
             }
         }
     }
 }
 
-/// `configs` after `edits`. A list that is not set starts from its `inherited` value.
+/// Kafka gives this code, and not `INVALID_CONFIG`, for a broker's settings.
+fn invalid_live(error: SettingsError) -> ApiError {
+    ApiError::new(ErrorCode::INVALID_REQUEST, error.to_string())
+}
+
+/// `configs` after the change. A list that is not set starts from its `inherited` value.
 ///
-/// Only new values are validated: an internal topic has some that a client could not set.
+/// Only new values are validated: the others may have been accepted by a newer controller.
 fn edit(
     configs: &Configs,
-    edits: &Edits,
+    ConfigChange { edits, replaces_all, .. }: &ConfigChange,
     inherited: impl Fn(&str) -> Option<String>,
-    validate: fn(&Configs) -> Result<Configs, SettingsError>,
+    validate: impl Fn(&Configs) -> Result<Configs, ApiError>,
 ) -> Result<Configs, ApiError> {
     let repeats = Repeats::among(edits.iter().map(|(key, _)| key));
-    let mut edited = configs.clone();
+    let mut edited = if *replaces_all { Configs::new() } else { configs.clone() };
     let mut new_values = Configs::new();
     for (key, edit) in edits {
         repeats.check(key, "setting")?;
@@ -130,7 +169,7 @@ fn edit(
         };
         new_values.insert(key.clone(), value);
     }
-    edited.extend(validate(&new_values).map_err(invalid_config)?);
+    edited.extend(validate(&new_values)?);
     Ok(edited)
 }
 

@@ -11,6 +11,7 @@
 use klamm_settings::BrokerSettings;
 use klamm_wire::{BrokerId, LeaderEpoch, PartitionEpoch, PartitionId};
 
+use super::moves;
 use super::sessions::Sessions;
 use crate::{BrokerState, Image, Partition, Topic};
 
@@ -39,6 +40,7 @@ impl Elections<'_> {
         if new.isr.is_empty() {
             self.recover(topic, id, &mut new);
         }
+        moves::finish_if_ready(&mut new, topic.min_insync_replicas, |it| self.image.is_active(it));
         let successor = self.best(id, &new, &new.isr);
         let is_better = |leader| {
             !self.image.is_active(leader) && successor.is_some_and(|it| self.image.is_active(it))
@@ -53,6 +55,7 @@ impl Elections<'_> {
         if new.leader != old.leader {
             new.leader_epoch = LeaderEpoch(old.leader_epoch.0.saturating_add(1));
         }
+        note_removals(old, &mut new);
         new.partition_epoch = next_partition_epoch(old);
         Some(new)
     }
@@ -89,11 +92,10 @@ impl Elections<'_> {
         };
         if let Some(leader) = safe {
             set_isr(partition, vec![leader], topic.min_isr(partition));
-        } else if let Some(leader) = self.unclean_choice(topic, id, partition) {
-            // The new leader's log is the truth from here on, and no other is known to match it.
-            partition.eligible.clear();
-            partition.last_known.clear();
-            set_isr(partition, vec![leader], topic.min_isr(partition));
+        } else if let Some(leader) = self.unclean_choice(id, partition)
+            && self.settings.topic(&topic.configs).unclean_leader_election_enable
+        {
+            start_afresh(partition, leader, topic.min_isr(partition));
         }
     }
 
@@ -108,15 +110,12 @@ impl Elections<'_> {
         self.best(id, partition, &longest)
     }
 
-    fn unclean_choice(
-        &self,
-        topic: &Topic,
-        id: PartitionId,
-        partition: &Partition,
-    ) -> Option<BrokerId> {
-        self.best(id, partition, &partition.last_known)
-            .or_else(|| self.best(id, partition, &partition.replicas))
-            .filter(|_| self.settings.topic(&topic.configs).unclean_leader_election_enable)
+    /// The running replica that is likely to lack the least.
+    pub fn unclean_choice(&self, id: PartitionId, partition: &Partition) -> Option<BrokerId> {
+        let mut once_in_sync = partition.replicas.clone();
+        once_in_sync.retain(|replica| !partition.adding.contains(replica));
+        let ranks = [&partition.last_known, &once_in_sync, &partition.replicas];
+        ranks.into_iter().find_map(|among| self.best(id, partition, among))
     }
 
     /// The first replica `among` these that is active, or else the first that is full.
@@ -131,6 +130,17 @@ impl Elections<'_> {
     fn is(&self, state: BrokerState, replica: BrokerId, id: PartitionId) -> bool {
         self.image.broker(replica).is_some_and(|broker| broker.state == state)
             && !self.sessions.is_offline(replica, id)
+    }
+}
+
+/// Tells the replicas that have left to delete their files, and spares one that has come back.
+fn note_removals(old: &Partition, new: &mut Partition) {
+    new.removed.retain(|(former, _)| !new.replicas.contains(former));
+    for &former in old.replicas.iter().filter(|it| !new.replicas.contains(it)) {
+        // Leaders may skip images. Within one epoch, a leader that missed the removal would credit
+        // a replica that comes back empty with what it had fetched before.
+        new.leader_epoch = LeaderEpoch(old.leader_epoch.0.saturating_add(1));
+        new.removed.push((former, new.leader_epoch));
     }
 }
 
@@ -150,6 +160,13 @@ pub(super) fn set_isr(partition: &mut Partition, isr: Vec<BrokerId>, min_isr: us
     }
     partition.adding.retain(|replica| !isr.contains(replica));
     partition.isr = isr;
+}
+
+/// An unclean election. The leader's log is the truth from here on, and no other is known to match.
+pub(super) fn start_afresh(partition: &mut Partition, leader: BrokerId, min_isr: usize) {
+    partition.eligible.clear();
+    partition.last_known.clear();
+    set_isr(partition, vec![leader], min_isr);
 }
 
 /// Takes a replica out of the ISR and the eligible set: it may have lost what it had not flushed.
@@ -184,14 +201,15 @@ pub(super) fn clear_eligible(partition: &mut Partition) {
 }
 
 /// Whether the preferred replica could lead, and does not.
-pub(super) fn can_prefer(partition: &Partition) -> bool {
-    let preferred = partition.replicas.first();
-    preferred.is_some_and(|id| partition.leader != Some(*id) && partition.isr.contains(id))
+pub(super) fn can_prefer(partition: &Partition, image: &Image) -> bool {
+    partition.replicas.first().is_some_and(|&id| {
+        partition.leader != Some(id) && partition.isr.contains(&id) && image.is_active(id)
+    })
 }
 
 /// Hands leadership to the preferred replica, if it is in sync.
 pub(super) fn prefer(partition: &mut Partition) {
-    if can_prefer(partition) {
-        partition.leader = partition.replicas.first().copied();
+    if let Some(&preferred) = partition.replicas.first().filter(|id| partition.isr.contains(id)) {
+        partition.leader = Some(preferred);
     }
 }

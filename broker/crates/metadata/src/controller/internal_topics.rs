@@ -5,7 +5,7 @@ use klamm_wire::{BrokerId, PartitionId};
 
 use super::Controller;
 use super::topics::count;
-use crate::{Broker, Load, OFFSETS_TOPIC, Partition, Topic};
+use crate::{Broker, Load, OFFSETS_TOPIC, Topic};
 
 /// What the replication factor grows to when `offsets.topic.replication.factor` is not set.
 const DEFAULT_REPLICATION_FACTOR: usize = 3;
@@ -50,8 +50,8 @@ impl Controller {
         let fair_share = topic.partitions.len().div_ceil(active.len().max(1));
         let mut load: Load = topic.partitions.iter().map(|partition| &partition.replicas).collect();
         let mut plan = Vec::new();
-        for (id, Partition { replicas: old, .. }) in topic.partitions_by_id() {
-            let mut replicas = old.clone();
+        for (id, partition) in topic.partitions_by_id().filter(|(_, it)| it.moving.is_none()) {
+            let mut replicas = partition.replicas.clone();
             let mut added = Vec::new();
             while replicas.len() < replication_factor
                 && let Some(newcomer) = self.best_newcomer(&active, &replicas, &load)

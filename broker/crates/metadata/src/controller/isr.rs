@@ -70,8 +70,9 @@ impl Controller {
 }
 
 fn admit(partition: &mut Partition, change: &IsrChange, min_isr: usize) {
-    let preferred_is_new =
-        partition.replicas.first().is_some_and(|id| partition.adding.contains(id));
+    // That spreads a growing internal topic's leaders. A move keeps its leader, as in Kafka.
+    let preferred_is_new = partition.moving.is_none()
+        && partition.replicas.first().is_some_and(|id| partition.adding.contains(id));
     election::set_isr(partition, change.isr.iter().map(|&(member, _)| member).collect(), min_isr);
     if preferred_is_new {
         election::prefer(partition);

@@ -5,6 +5,8 @@ mod configs;
 mod election;
 mod internal_topics;
 mod isr;
+mod moves;
+mod partitions;
 mod sessions;
 mod topics;
 mod validation;
@@ -16,6 +18,7 @@ use std::time::Duration;
 use klamm_settings::{BrokerSettings, Configs};
 use klamm_wire::{ApiError, BrokerEpoch, BrokerId, ErrorCode, PartitionId, TopicId};
 
+pub use self::configs::MAX_CONFIGURED_GROUPS;
 use self::election::Elections;
 use self::sessions::Sessions;
 pub use self::validation::{
@@ -103,6 +106,8 @@ impl Controller {
             Command::AlterConfigs { changes, validate_only } => {
                 Ok(self.alter_configs(&changes, validate_only))
             }
+            Command::Reassign { topics, may_resize } => Ok(self.reassign(&topics, may_resize)),
+            Command::ElectLeaders { election, topics } => Ok(self.elect_leaders(election, &topics)),
         };
         (mem::take(&mut self.records), reply.unwrap_or_else(Reply::Refused))
     }
@@ -160,7 +165,7 @@ impl Controller {
 
     fn elect_preferred_leaders(&mut self, now: Duration) {
         let misled: Vec<_> = (self.image.partitions())
-            .filter(|(_, it)| election::can_prefer(it) && self.image.is_active(it.replicas[0]))
+            .filter(|(_, it)| election::can_prefer(it, &self.image))
             .map(|(id, _)| id)
             .take(MAX_PREFERRED_ELECTIONS_PER_TICK)
             .collect();

@@ -63,6 +63,7 @@ impl Controller {
 
     fn create_topic(&mut self, new: &NewTopic) -> Result<TopicSummary, ApiError> {
         let configs = klamm_settings::validate_topic(&new.configs).map_err(invalid_config)?;
+        self.settings.check_topic(&configs).map_err(invalid_config)?;
         check_cluster_size(&self.image, self.partitions_of(new))?;
         let assignments = match new.assignments.first() {
             None => self.place_topic(new)?,
@@ -178,7 +179,7 @@ impl Controller {
         let TopicSummary { id, partitions, replication_factor, .. } = summary(topic);
         let assignments = match &new.assignments {
             None => {
-                let load = topic.partitions.iter().map(|partition| &partition.replicas).collect();
+                let load = topic.partitions.iter().map(Partition::target).collect();
                 self.place(&load, added, count(replication_factor))?
             }
             Some(assignments) if assignments.len() != added => {
@@ -226,8 +227,11 @@ impl Controller {
     fn delete_topic(&mut self, id: TopicId) -> Result<TopicSummary, ApiError> {
         let topic = self.topic_with_id(id)?;
         let deleted = summary(topic);
-        let holders: BTreeSet<_> =
-            topic.partitions.iter().flat_map(|partition| &partition.replicas).copied().collect();
+        let mut holders = BTreeSet::new();
+        for partition in &topic.partitions {
+            holders.extend(partition.replicas.iter().copied());
+            holders.extend(partition.removed.iter().map(|&(former, _)| former));
+        }
         let unconfirmed = holders.into_iter().collect();
         self.emit(Record::Deletion(Deletion {
             topic: id,
@@ -252,7 +256,7 @@ fn check_not_internal(topic: &Topic, action: &str) -> Result<(), ApiError> {
 }
 
 fn summary(topic: &Topic) -> TopicSummary {
-    let replicas = topic.partitions.first().map_or(0, |partition| partition.replicas.len());
+    let replicas = topic.partitions.first().map_or(0, |partition| partition.target().len());
     TopicSummary {
         id: topic.id,
         name: topic.name.clone(),

@@ -85,13 +85,8 @@ pub(super) fn check_assignments(
     replication_factor: usize,
 ) -> Result<(), ApiError> {
     for (index, replicas) in (first_index..).zip(assignments) {
-        let mut seen = HashSet::new();
-        let fault = if replicas.is_empty() {
-            "has no replicas".to_owned()
-        } else if let Some(id) = replicas.iter().find(|&&id| image.broker(id).is_none()) {
-            format!("names broker {id}, which is not registered")
-        } else if let Some(id) = replicas.iter().find(|&&id| !seen.insert(id)) {
-            format!("names broker {id} more than once")
+        let fault = if let Err(fault) = check_replicas(image, replicas) {
+            fault
         } else if replicas.len() != replication_factor {
             format!("has {} replicas, and the others have {replication_factor}", replicas.len())
         } else if !replicas.iter().any(|&id| image.is_active(id)) {
@@ -103,6 +98,20 @@ pub(super) fn check_assignments(
         return Err(ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message));
     }
     Ok(())
+}
+
+/// What is wrong with one partition's replicas, in words that follow "the assignment".
+pub(super) fn check_replicas(image: &Image, replicas: &[BrokerId]) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    if replicas.is_empty() {
+        Err("has no replicas".to_owned())
+    } else if let Some(id) = replicas.iter().find(|&&id| image.broker(id).is_none()) {
+        Err(format!("names broker {id}, which is not registered"))
+    } else if let Some(id) = replicas.iter().find(|&&id| !seen.insert(id)) {
+        Err(format!("names broker {id} more than once"))
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn invalid_config(reason: impl ToString) -> ApiError {

@@ -100,6 +100,7 @@ impl Member {
             heartbeat.caught_up = true;
             heartbeat.offline.clone_from(&report.offline);
             heartbeat.deleted.clone_from(&report.deleted);
+            heartbeat.removed.clone_from(&report.removed);
             heartbeat.log_ends.clone_from(&report.log_ends);
         }
         Some(Command::Heartbeat(heartbeat))

@@ -12,6 +12,8 @@ pub trait Holdings {
     fn offline(&self) -> BTreeSet<PartitionId>;
     /// Whether any file of the topic is left.
     fn holds(&self, topic: TopicId) -> bool;
+    /// The same for a log that a move has taken away.
+    fn holds_log(&self, partition: PartitionId) -> bool;
     fn log_end(&self, partition: PartitionId) -> Option<EpochEnd>;
 }
 
@@ -22,6 +24,7 @@ pub struct Report {
     pub(super) epoch: BrokerEpoch,
     pub(super) offline: BTreeSet<PartitionId>,
     pub(super) deleted: Vec<TopicId>,
+    pub(super) removed: Vec<(PartitionId, LeaderEpoch)>,
     pub(super) log_ends: Vec<(PartitionId, LeaderEpoch, EpochEnd)>,
     /// A broker that finds itself fenced should not wait an interval to show that it is alive.
     fenced: bool,
@@ -40,6 +43,13 @@ impl Report {
                 report.incomplete = true;
             } else {
                 report.deleted.push(deletion.topic);
+            }
+        }
+        for removal @ (partition, _) in image.removals(me) {
+            if local.holds_log(partition) {
+                report.incomplete = true;
+            } else {
+                report.removed.push(removal);
             }
         }
         for (partition, leader_epoch) in image.awaited_log_ends(me) {

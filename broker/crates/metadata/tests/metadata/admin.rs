@@ -2,8 +2,9 @@
 
 use insta::assert_snapshot;
 use klamm_metadata::{
-    Command, ConfigChange, ConfigEdit, ConfigResource, MAX_PARTITIONS_PER_CLUSTER,
-    MAX_PARTITIONS_PER_REQUEST, NewPartitions, NewTopic, OFFSETS_TOPIC, Record, Reply, TopicRef,
+    Command, ConfigChange, ConfigEdit, ConfigResource, MAX_CONFIGURED_GROUPS,
+    MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST, NewPartitions, NewTopic, OFFSETS_TOPIC,
+    Record, Reply, TopicRef,
 };
 use klamm_wire::{BrokerId, ErrorCode, TopicId};
 
@@ -43,7 +44,7 @@ fn delete(topics: impl Into<Vec<TopicRef>>) -> Command {
 
 fn change(resource: ConfigResource, edits: &[(&str, ConfigEdit)]) -> ConfigChange {
     let edits = edits.iter().map(|(key, edit)| (key.to_string(), edit.clone())).collect();
-    ConfigChange { resource, edits }
+    ConfigChange { resource, replaces_all: false, edits }
 }
 
 fn alter(changes: impl Into<Vec<ConfigChange>>) -> Command {
@@ -56,6 +57,10 @@ fn set(value: &str) -> ConfigEdit {
 
 fn topic() -> ConfigResource {
     ConfigResource::Topic("a.b".into())
+}
+
+fn group(id: &str) -> ConfigResource {
+    ConfigResource::Group(id.into())
 }
 
 /// Brokers 1 and 2 are up and 3 is down. There are the offsets topic, and `a.b` with 2 partitions.
@@ -142,11 +147,48 @@ fn settings_are_validated_and_changed_all_or_none() {
     for command in [
         create([NewTopic { configs: configs("retention.ms=soon"), ..named("t") }]),
         alter([change(topic(), &[("retention.ms", set("1")), ("no.such", set("1"))])]),
-        alter([change(ConfigResource::Cluster, &[("node.id", set("1"))])]),
+        alter([change(group("g"), &[("consumer.session.timeout.ms", set("1"))])]),
     ] {
         assert_eq!(codes(cluster.send(command)), [ErrorCode::INVALID_CONFIG]);
     }
+    let lags = "log.cleaner.min.compaction.lag.ms=2 log.cleaner.max.compaction.lag.ms=1";
+    for resource in [ConfigResource::Cluster, ConfigResource::Broker(BrokerId(1))] {
+        for pairs in ["node.id=1", lags] {
+            assert_eq!(codes(cluster.set(resource.clone(), pairs)), [ErrorCode::INVALID_REQUEST]);
+        }
+    }
     assert_eq!(cluster.image, before);
+
+    assert_eq!(codes(cluster.set(topic(), "min.compaction.lag.ms=2")), [ErrorCode::NONE]);
+    assert_eq!(codes(cluster.set(topic(), "max.compaction.lag.ms=1")), [ErrorCode::INVALID_CONFIG]);
+}
+
+#[test]
+fn groups_with_settings_are_limited() {
+    let mut cluster = Cluster::new(1, "");
+    let pair = "consumer.session.timeout.ms=50000";
+    let too_much = [ErrorCode::POLICY_VIOLATION];
+    assert_eq!(codes(cluster.set(group(&"g".repeat(1001)), pair)), too_much);
+    for number in 0..MAX_CONFIGURED_GROUPS {
+        let record = Record::GroupConfigs { group: number.to_string(), configs: configs(pair) };
+        cluster.image.apply(&record);
+    }
+    cluster.take_over(None, "");
+    assert_eq!(codes(cluster.set(group("one more"), pair)), too_much);
+
+    let emptied = ConfigChange { replaces_all: true, ..change(group("0"), &[]) };
+    assert_eq!(codes(cluster.send(alter([emptied]))), [ErrorCode::NONE]);
+    assert_eq!(codes(cluster.set(group("one more"), pair)), [ErrorCode::NONE]);
+    assert_eq!(*cluster.image.group_configs("one more"), configs(pair));
+}
+
+#[test]
+fn a_topic_that_grows_during_a_move_takes_the_targets_replication_factor() {
+    let mut cluster = cluster();
+    cluster.reassign("a.b", 0, Some(ids(&[3, 1])));
+    assert_eq!(cluster.partition("a.b", 0).1.replicas.len(), 3);
+    cluster.send(grow([more("a.b", 3, None)]));
+    assert_eq!(cluster.partition("a.b", 2).1.replicas.len(), 2);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use klamm_metadata::{
     Command, ConfigChange, ConfigEdit, ConfigResource, Configs, Controller, Endpoint, Heartbeat,
-    Image, IsrChange, NewTopic, Partition, Record, Registration, Reply,
+    Image, IsrChange, NewTopic, Partition, Reassignment, Record, Registration, Reply,
 };
 use klamm_settings::BrokerSettings;
 use klamm_wire::{ApiError, BrokerEpoch, BrokerId, EpochEnd, ErrorCode, PartitionId, VolumeId};
@@ -190,6 +190,7 @@ impl Cluster {
             caught_up: true,
             shutting_down: node.stopping,
             deleted: self.image.deletions().map(|deletion| deletion.topic).collect(),
+            removed: self.image.removals(id).collect(),
             log_ends: log_ends.collect(),
             disk_full: node.disk_full,
             offline: node.offline.clone(),
@@ -260,9 +261,15 @@ impl Cluster {
         self.send(Command::CreateTopics { topics: vec![topic], validate_only: false })
     }
 
+    /// `None` cancels the partition's move.
+    pub fn reassign(&mut self, topic: &str, index: i32, target: Option<Vec<BrokerId>>) -> Reply {
+        let topics = vec![(topic.to_owned(), vec![Reassignment { index, target }])];
+        self.send(Command::Reassign { topics, may_resize: true })
+    }
+
     pub fn set(&mut self, resource: ConfigResource, pairs: &str) -> Reply {
         let edits = configs(pairs).into_iter().map(|(key, value)| (key, ConfigEdit::Set(value)));
-        let changes = vec![ConfigChange { resource, edits: edits.collect() }];
+        let changes = vec![ConfigChange { resource, replaces_all: false, edits: edits.collect() }];
         self.send(Command::AlterConfigs { changes, validate_only: false })
     }
 }

@@ -37,7 +37,7 @@ fn stored_records_keep_their_format_and_meaning() {
 
 #[test]
 fn commands_and_replies_keep_their_format() {
-    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 9);
+    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 13);
     assert_eq!(read::<Reply>(include_str!("fixtures/replies.jsonl")).len(), 5);
 }
 

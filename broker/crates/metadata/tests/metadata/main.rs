@@ -4,6 +4,7 @@ mod admin;
 mod brokers;
 mod cluster;
 mod format;
+mod moves;
 mod placement;
 mod random;
 mod scenarios;

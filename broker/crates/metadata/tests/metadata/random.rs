@@ -7,6 +7,7 @@ use klamm_metadata::{
 };
 use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset, PartitionId};
 use proptest::collection::vec;
+use proptest::option;
 use proptest::prelude::*;
 
 use crate::cluster::{Cluster, ids};
@@ -41,11 +42,16 @@ enum Step {
     TakeOver,
     MinIsr(usize),
     Recreate,
+    /// Reassigns a partition of `orders`, or cancels its move.
+    Move(i32, Option<Vec<BrokerId>>),
 }
 
 fn step() -> impl Strategy<Value = Step> {
     let id = || (1..=BROKERS).prop_map(BrokerId);
+    // One replica alone would promise nothing.
+    let target = (any_order(), 2..4_usize).prop_map(|(order, count)| order[..count].to_vec());
     prop_oneof![
+        6 => (0..4, option::weighted(0.8, target)).prop_map(|(index, to)| Step::Move(index, to)),
         8 => id().prop_map(Step::Start),
         1 => id().prop_map(Step::Register),
         1 => id().prop_map(Step::Sigterm),
@@ -147,12 +153,25 @@ impl World {
                 let (name, replication_factor) = ("scratch".into(), Some(3));
                 self.cluster.create(NewTopic { name, replication_factor, ..NewTopic::default() });
             }
+            Step::Move(index, ref to) => drop(self.cluster.reassign("orders", index, to.clone())),
             _ => {}
         }
+        self.delete_removed_logs();
         for (&(broker, partition), log) in &self.logs {
             let epoch = log.last().copied().unwrap_or_default();
             let end = EpochEnd { epoch, offset: Offset(log.len() as i64) };
             self.cluster.node(broker).log_ends.insert(partition, end);
+        }
+    }
+
+    /// A broker that is down keeps its log, and may get the partition back with it.
+    fn delete_removed_logs(&mut self) {
+        for (&(broker, id), log) in &mut self.logs {
+            let is_assigned =
+                self.cluster.image.partition(id).is_some_and(|it| it.replicas.contains(&broker));
+            if !is_assigned && self.cluster.node(broker).running {
+                log.clear();
+            }
         }
     }
 
@@ -208,7 +227,12 @@ fn check_invariants(before: &Image, after: &Image) {
                 state => panic!("{member} is {state:?}: {partition:?}"),
             }
         }
-        if isr.len() >= after.topic(id.topic).unwrap().min_isr(partition) {
+        assert!(replicas.starts_with(partition.target()), "{partition:?}");
+        let mut origin = partition.moving.iter().flat_map(|it| &it.from);
+        assert!(origin.all(|id| replicas.contains(id)), "{partition:?}");
+        assert!(partition.removed.iter().all(|(id, _)| !replicas.contains(id)), "{partition:?}");
+        let is_whole = isr.len() >= after.topic(id.topic).unwrap().min_isr(partition);
+        if is_whole {
             assert_eq!(set_sizes, isr.len(), "{partition:?}");
         }
         let missed = leader.is_none() && eligible.iter().any(|&id| after.is_active(id));
@@ -218,6 +242,14 @@ fn check_invariants(before: &Image, after: &Image) {
         assert!(partition.partition_epoch > old.partition_epoch, "{old:?} -> {partition:?}");
         let process = |image: &Image, id: Option<_>| Some(image.broker(id?)?.epoch);
         let new_leader = process(before, old.leader) != process(after, *leader);
+        for former in old.replicas.iter().filter(|id| !replicas.contains(id)) {
+            let was_trusted =
+                [&old.isr, &old.eligible, &old.last_known].map(|it| it.contains(former));
+            assert!(is_whole || was_trusted == [false; 3], "{old:?} -> {partition:?}");
+            let removal = (*former, partition.leader_epoch);
+            assert!(partition.removed.contains(&removal), "{old:?} -> {partition:?}");
+            assert!(partition.leader_epoch > old.leader_epoch, "{old:?} -> {partition:?}");
+        }
         let least = old.leader_epoch.0 + i32::from(new_leader);
         assert!(partition.leader_epoch.0 >= least, "{old:?} -> {partition:?}");
     }
@@ -240,6 +272,7 @@ fn restart(cluster: &mut Cluster, order: &[BrokerId]) {
 fn check_whole(cluster: &Cluster) {
     for (_, partition) in cluster.image.partitions() {
         assert_eq!(partition.isr.len(), partition.replicas.len(), "{partition:?}");
+        assert!(partition.moving.is_none() && partition.removed.is_empty(), "{partition:?}");
     }
     assert_eq!(cluster.image.deletions().count(), 0);
 }
@@ -268,6 +301,8 @@ proptest! {
             world.check_and_commit();
             world.fetch(id);
         }
+        world.cluster.wait(1);
+        world.check_and_commit();
         check_whole(&world.cluster);
     }
 

@@ -15,12 +15,18 @@
 //! | `create TOPIC 1,2,3 2,3,1`, `delete TOPIC` | with each partition's replicas |
 //! | `set TOPIC KEY=VALUE` | `cluster` in place of a topic sets the default |
 //! | `isr TOPIC IDS`, `catch-up` | leaders change the ISR of partition 0, or fill all ISRs |
+//! | `move TOPIC 1,2,3`, `cancel TOPIC` | reassigns partition 0; `move-at-size` keeps its replica count |
+//! | `confirm TOPIC ID EPOCH` | it reports deleted the log of partition 0 that it lost in that epoch |
+//! | `elect preferred TOPIC`, `elect unclean TOPIC` | asks for an election in partition 0 |
 //! | `wait SECONDS` | running brokers heartbeat and the controller ticks |
 //! | `take-over [KEY=VALUE]` | a new controller starts, perhaps with other static settings |
 
 use std::collections::BTreeMap;
 
-use klamm_metadata::{Command, ConfigResource, Image, NewTopic, Partition, Reply, TopicRef};
+use klamm_metadata::{
+    Command, ConfigResource, Election, Heartbeat, Image, NewTopic, Partition, Reassignment, Reply,
+    TopicRef,
+};
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, LeaderEpoch, Offset};
 
 use crate::cluster::{Cluster, errors};
@@ -87,6 +93,25 @@ fn step(cluster: &mut Cluster, line: &str) -> Vec<String> {
             let (partition, _) = cluster.partition(topic, 0);
             cluster.node(id(broker)).offline.insert(partition);
             replies.push(cluster.heartbeat(id(broker)));
+        }
+        ["move", topic] => replies.push(cluster.reassign(topic, 0, Some(Vec::new()))),
+        [verb @ ("move" | "move-at-size"), topic, target] => {
+            let target = Some(target.split(',').map(id).collect());
+            let topics = vec![(topic.into(), vec![Reassignment { index: 0, target }])];
+            replies.push(cluster.send(Command::Reassign { topics, may_resize: verb == "move" }));
+        }
+        ["cancel", topic] => replies.push(cluster.reassign(topic, 0, None)),
+        ["confirm", topic, broker, epoch] => {
+            let removed =
+                vec![(cluster.partition(topic, 0).0, LeaderEpoch(epoch.parse().unwrap()))];
+            let (id, epoch) = (id(broker), cluster.node(id(broker)).epoch);
+            let heartbeat = Heartbeat { id, epoch, removed, ..Heartbeat::default() };
+            replies.push(cluster.send(Command::Heartbeat(heartbeat)));
+        }
+        ["elect", kind, topic] => {
+            let election = if kind == "unclean" { Election::Unclean } else { Election::Preferred };
+            let topics = vec![(topic.into(), vec![0])];
+            replies.push(cluster.send(Command::ElectLeaders { election, topics }));
         }
         ["catch-up"] => cluster.catch_up(),
         ["wait", seconds] => cluster.wait(seconds.parse().unwrap()),
@@ -159,6 +184,12 @@ fn describe_partition(partition: &Partition, min_isr: usize) -> String {
         if !set.is_empty() {
             line += &format!("  {name} {}", list(set));
         }
+    }
+    if let Some(moving) = &partition.moving {
+        line += &format!("  moving {} -> {}", list(&moving.from), list(&moving.to));
+    }
+    for (former, epoch) in &partition.removed {
+        line += &format!("  removed {former} (epoch {epoch})");
     }
     line
 }

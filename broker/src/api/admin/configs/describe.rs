@@ -1,42 +1,19 @@
-//! DescribeConfigs and IncrementalAlterConfigs, for topics and brokers.
+//! DescribeConfigs.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use klamm_metadata::{Command, ConfigChange, ConfigEdit, ConfigResource, validate_topic_name};
+use klamm_metadata::{ConfigResource, MAX_CONFIGURED_GROUPS};
 use klamm_settings::{Described, describe_live_defaults};
 use klamm_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResourceResult,
     DescribeConfigsResponse, DescribeConfigsResult, DescribeConfigsSynonym,
 };
-use klamm_wire::messages::incremental_alter_configs::{
-    AlterConfigsResource, AlterConfigsResourceResponse, AlterableConfig,
-    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
-};
-use klamm_wire::{ApiError, BrokerId, ErrorCode};
+use klamm_wire::{ApiError, ErrorCode};
 
-use super::controller::{self, code_and_message};
+use super::{GROUP, invalid, resource};
+use crate::api::admin::controller::code_and_message;
 use crate::api::{Context, Reply};
 use crate::replication::Hosted;
-
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
-/// The request has no timeout of its own; this is below clients' default for any request.
-const ALTER_TIMEOUT: Duration = Duration::from_secs(25);
-
-fn invalid(cause: impl Into<String>) -> ApiError {
-    ApiError::new(ErrorCode::INVALID_REQUEST, cause)
-}
-
-fn resource(kind: i8, name: &str) -> Result<ConfigResource, ApiError> {
-    match (kind, name) {
-        (TOPIC, _) => validate_topic_name(name).map(|()| ConfigResource::Topic(name.to_owned())),
-        (BROKER, "") => Ok(ConfigResource::Cluster),
-        (BROKER, _) => (name.parse().map(|id| ConfigResource::Broker(BrokerId(id))))
-            .map_err(|_| invalid("a broker is named by its node.id, and all brokers by \"\"")),
-        _ => Err(invalid(format!("resources of type {kind} have no settings here"))),
-    }
-}
 
 pub fn describe_configs(
     context: Context,
@@ -48,8 +25,15 @@ pub fn describe_configs(
     let mut seen = HashSet::new();
     let distinct =
         request.resources.iter().filter(|r| seen.insert((r.resource_type, &r.resource_name)));
+    // Nor may made-up groups, which have settings too.
+    let mut groups = 0;
     let results = distinct.map(|asked| {
-        let described = describe(&hosted, asked);
+        groups += usize::from(asked.resource_type == GROUP);
+        let described = if asked.resource_type == GROUP && groups > MAX_CONFIGURED_GROUPS {
+            Err(invalid(format!("one request describes at most {MAX_CONFIGURED_GROUPS} groups")))
+        } else {
+            describe(&hosted, asked)
+        };
         let (error_code, error_message) = code_and_message(&described);
         let keys = asked.configuration_keys.as_deref().unwrap_or_default();
         let configs = (described.into_iter().flatten())
@@ -76,6 +60,7 @@ fn describe(hosted: &Hosted, asked: &DescribeConfigsResource) -> Result<Vec<Desc
                 format!("there is no topic {name:?}"),
             )),
         },
+        ConfigResource::Group(id) => Ok(settings.describe_group(hosted.image().group_configs(&id))),
         ConfigResource::Cluster => Ok(describe_live_defaults(hosted.image().cluster_configs())),
         ConfigResource::Broker(id) if id == settings.node_id => Ok(settings.describe()),
         ConfigResource::Broker(id) => {
@@ -101,53 +86,4 @@ fn entry(config: Described, request: &DescribeConfigsRequest) -> DescribeConfigs
         config_type: config.kind as i8,
         documentation: request.include_documentation.then(|| config.help.to_owned()),
     }
-}
-
-pub fn alter_configs(
-    context: Context,
-    request: IncrementalAlterConfigsRequest,
-    reply: Reply<IncrementalAlterConfigsRequest>,
-) {
-    let named: Vec<_> =
-        request.resources.iter().map(|r| (r.resource_type, r.resource_name.clone())).collect();
-    controller::ask::<_, ()>(
-        context.broker,
-        request.resources.into_iter().map(change),
-        |changes| Command::AlterConfigs { changes, validate_only: request.validate_only },
-        ALTER_TIMEOUT,
-        move |_, outcomes| {
-            let responses = named.into_iter().zip(outcomes).map(|(name, outcome)| {
-                let (error_code, error_message) = code_and_message(&outcome);
-                let (resource_type, resource_name) = name;
-                AlterConfigsResourceResponse {
-                    error_code,
-                    error_message,
-                    resource_type,
-                    resource_name,
-                }
-            });
-            let responses = responses.collect();
-            reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
-        },
-    );
-}
-
-fn change(asked: AlterConfigsResource) -> Result<ConfigChange, ApiError> {
-    Ok(ConfigChange {
-        resource: resource(asked.resource_type, &asked.resource_name)?,
-        edits: asked.configs.into_iter().map(edit).collect::<Result<_, _>>()?,
-    })
-}
-
-fn edit(config: AlterableConfig) -> Result<(String, ConfigEdit), ApiError> {
-    let AlterableConfig { name, config_operation, value } = config;
-    let edit = match (config_operation, value) {
-        (0, Some(value)) => ConfigEdit::Set(value),
-        (1, _) => ConfigEdit::Delete,
-        (2, Some(items)) => ConfigEdit::Append(items),
-        (3, Some(items)) => ConfigEdit::Subtract(items),
-        (0 | 2 | 3, None) => return Err(invalid(format!("{name} is null"))),
-        (other, _) => return Err(invalid(format!("{name} has the unknown operation {other}"))),
-    };
-    Ok((name, edit))
 }

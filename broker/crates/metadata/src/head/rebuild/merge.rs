@@ -3,7 +3,7 @@
 use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch};
 
 use super::JUMP;
-use crate::{Broker, BrokerState, Image, Partition, Record, Topic};
+use crate::{Broker, BrokerState, Image, Move, Partition, Record, Topic};
 
 /// `copies` are latest first. Brokers that are not `present` are not waited for by any election.
 pub(super) fn rebuilt(copies: &[Image], present: impl Fn(BrokerId) -> bool) -> Image {
@@ -46,7 +46,7 @@ fn leaderless(versions: &[&Partition], present: impl Fn(BrokerId) -> bool) -> Op
     let latest = versions.first()?;
     let (mut replicas, mut trusted) = (latest.replicas.clone(), Vec::new());
     for version in versions {
-        for &id in version.isr.iter().chain(&version.eligible).chain(&version.last_known) {
+        for id in version.trusted() {
             trusted.push(id);
             if !replicas.contains(&id) {
                 replicas.push(id);
@@ -62,7 +62,16 @@ fn leaderless(versions: &[&Partition], present: impl Fn(BrokerId) -> bool) -> Op
     let jumped = |epoch: fn(&Partition) -> i32| {
         versions.iter().map(|it| epoch(it)).max().unwrap_or(0).saturating_add_unsigned(JUMP)
     };
+    // Replicas that only a fork trusts may hold the best log. They leave as in any move.
+    let shedding = (replicas.len() > latest.replicas.len())
+        .then(|| Box::new(Move { from: replicas.clone(), to: latest.replicas.clone() }));
+    let mut removed: Vec<_> = versions.iter().flat_map(|it| &it.removed).copied().collect();
+    removed.retain(|(former, _)| !replicas.contains(former));
+    removed.sort_unstable();
+    removed.dedup_by_key(|(former, _)| *former);
     Some(Partition {
+        moving: latest.moving.clone().or(shedding),
+        removed,
         leader_epoch: LeaderEpoch(jumped(|it| it.leader_epoch.0)),
         partition_epoch: PartitionEpoch(jumped(|it| it.partition_epoch.0)),
         adding: latest.adding.iter().copied().filter(|id| !last_known.contains(id)).collect(),

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::*;
 use crate::head::tests::{first_head, holder};
-use crate::{Broker, BrokerState, Configs, Partition, Record};
+use crate::{Broker, BrokerState, Configs, Move, Partition, Record};
 
 type Kept = (Head, Image);
 
@@ -120,6 +120,32 @@ fn copies_that_forked_after_a_rollback_are_merged() {
     }
     let last_known = ["t1", "t2", "t3"].map(|topic| store.last_known(topic));
     assert_eq!(last_known, [ids(&[1, 2, 3]), ids(&[2]), ids(&[1])]);
+}
+
+#[test]
+fn a_rebuild_resumes_moves_and_deletes_no_log_that_a_fork_trusts() {
+    let base = with_topic(&registered(), 1, &[1, 2]).1;
+    let (id, start) = base.partitions().next().unwrap();
+    let with = |partition| {
+        let mut image = base.clone();
+        image.apply(&Record::Partitions { topic: id.topic, partitions: vec![(0, partition)] });
+        image
+    };
+    let rebuilt =
+        |copies: &[Image]| merge::rebuilt(copies, |_| true).partition(id).cloned().unwrap();
+    let moving = |from, to| Some(Box::new(Move { from: ids(from), to: ids(to) }));
+
+    let midway = with(Partition { moving: moving(&[2, 3], &[1, 2]), ..start.clone() });
+    assert_eq!(rebuilt(&[midway]).moving, moving(&[2, 3], &[1, 2]));
+
+    let removed = vec![(BrokerId(1), LeaderEpoch(4)), (BrokerId(3), LeaderEpoch(4))];
+    let (replicas, isr, leader) = (ids(&[2]), ids(&[2]), Some(BrokerId(2)));
+    let moved =
+        with(Partition { replicas, isr, leader, removed: removed.clone(), ..start.clone() });
+    assert_eq!(rebuilt(std::slice::from_ref(&moved)).removed, removed);
+    let merged = rebuilt(&[moved, base.clone()]);
+    assert_eq!((merged.last_known, merged.moving), (ids(&[2, 1]), moving(&[2, 1], &[2])));
+    assert_eq!(merged.removed, removed[1..]);
 }
 
 #[test]

@@ -1,0 +1,105 @@
+//! IncrementalAlterConfigs, and the older AlterConfigs, which replaces all of a resource's settings.
+
+use std::time::Duration;
+
+use klamm_metadata::{Command, ConfigChange, ConfigEdit};
+use klamm_wire::ApiError;
+use klamm_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
+use klamm_wire::messages::incremental_alter_configs::{
+    AlterConfigsResourceResponse, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
+};
+
+use super::{invalid, resource};
+use crate::api::admin::controller::{self, code_and_message};
+use crate::api::{Context, Reply};
+
+/// The requests have no timeout of their own; this is below clients' default for any request.
+const TIMEOUT: Duration = Duration::from_secs(25);
+
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+const APPEND: i8 = 2;
+const SUBTRACT: i8 = 3;
+
+/// One resource of either request.
+struct Asked {
+    kind: i8,
+    name: String,
+    edits: Result<Vec<(String, ConfigEdit)>, ApiError>,
+    replaces_all: bool,
+}
+
+pub fn alter_incrementally(
+    context: Context,
+    request: IncrementalAlterConfigsRequest,
+    reply: Reply<IncrementalAlterConfigsRequest>,
+) {
+    let asked = request.resources.into_iter().map(|it| Asked {
+        kind: it.resource_type,
+        name: it.resource_name,
+        edits: it.configs.into_iter().map(|c| edit(c.name, c.config_operation, c.value)).collect(),
+        replaces_all: false,
+    });
+    alter(&context, asked.collect(), request.validate_only, move |responses| {
+        reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
+    });
+}
+
+pub fn replace(context: Context, request: AlterConfigsRequest, reply: Reply<AlterConfigsRequest>) {
+    let asked = request.resources.into_iter().map(|it| Asked {
+        kind: it.resource_type,
+        name: it.resource_name,
+        edits: it.configs.into_iter().map(|config| edit(config.name, SET, config.value)).collect(),
+        replaces_all: true,
+    });
+    alter(&context, asked.collect(), request.validate_only, move |responses| {
+        reply.send(&AlterConfigsResponse { responses, ..Default::default() });
+    });
+}
+
+fn alter(
+    context: &Context,
+    asked: Vec<Asked>,
+    validate_only: bool,
+    done: impl FnOnce(Vec<AlterConfigsResourceResponse>) + Send + 'static,
+) {
+    let named: Vec<_> = asked.iter().map(|it| (it.kind, it.name.clone())).collect();
+    let changes = asked.into_iter().map(|Asked { kind, name, edits, replaces_all }| {
+        Ok(ConfigChange { resource: resource(kind, &name)?, replaces_all, edits: edits? })
+    });
+    controller::ask::<_, ()>(
+        context.broker,
+        changes,
+        |changes| Command::AlterConfigs { changes, validate_only },
+        TIMEOUT,
+        move |_, outcomes| {
+            let responses = named.into_iter().zip(outcomes).map(|(name, outcome)| {
+                let (error_code, error_message) = code_and_message(&outcome);
+                let (resource_type, resource_name) = name;
+                AlterConfigsResourceResponse {
+                    error_code,
+                    error_message,
+                    resource_type,
+                    resource_name,
+                }
+            });
+            done(responses.collect());
+        },
+    );
+}
+
+fn edit(
+    name: String,
+    operation: i8,
+    value: Option<String>,
+) -> Result<(String, ConfigEdit), ApiError> {
+    let edit = match (operation, value) {
+        (SET, Some(value)) => ConfigEdit::Set(value),
+        (DELETE, _) => ConfigEdit::Delete,
+        (APPEND, Some(items)) => ConfigEdit::Append(items),
+        (SUBTRACT, Some(items)) => ConfigEdit::Subtract(items),
+        (SET | APPEND | SUBTRACT, None) => return Err(invalid(format!("{name:.100} is null"))),
+        _ => return Err(invalid(format!("{name:.100} has the unknown operation {operation}"))),
+    };
+    Ok((name, edit))
+}

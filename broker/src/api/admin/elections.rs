@@ -1,0 +1,68 @@
+//! ElectLeaders.
+
+use klamm_metadata::{ByTopic, Command, Election, Image};
+use klamm_wire::messages::elect_leaders::{
+    ElectLeadersRequest, ElectLeadersResponse, PartitionResult, ReplicaElectionResult,
+};
+use klamm_wire::{ApiError, ErrorCode};
+
+use super::controller::{self, PartitionOutcomes, code_and_message};
+use crate::api::{Context, Reply};
+
+pub fn elect_leaders(
+    context: Context,
+    request: ElectLeadersRequest,
+    reply: Reply<ElectLeadersRequest>,
+) {
+    let named: Option<ByTopic<i32>> = (request.topic_partitions)
+        .map(|topics| topics.into_iter().map(|it| (it.topic, it.partitions)).collect());
+    let election = match request.election_type {
+        0 => Election::Preferred,
+        1 => Election::Unclean,
+        other => return refuse(other, named.unwrap_or_default(), reply),
+    };
+    let is_for_all = named.is_none();
+    let topics = named.unwrap_or_else(|| in_need(context.hosted().image(), election));
+    controller::ask_about_partitions(
+        context.broker,
+        topics.clone(),
+        Command::ElectLeaders { election, topics },
+        controller::timeout(request.timeout_ms),
+        move |outcomes| {
+            let mut response = respond(outcomes);
+            for topic in response.replica_election_results.iter_mut().filter(|_| is_for_all) {
+                topic.partition_result.retain(|it| it.error_code != ErrorCode::ELECTION_NOT_NEEDED);
+            }
+            reply.send(&response);
+        },
+    );
+}
+
+/// Every topic, with those of its partitions that the election could change.
+fn in_need(image: &Image, election: Election) -> ByTopic<i32> {
+    let topics = image.topics().map(|topic| {
+        let needy = topic.partitions_by_id().filter(|(_, it)| election.is_needed(it));
+        (topic.name.clone(), needy.map(|(id, _)| id.index).collect())
+    });
+    topics.collect()
+}
+
+fn refuse(election_type: i8, topics: ByTopic<i32>, reply: Reply<ElectLeadersRequest>) {
+    let error_code = ErrorCode::INVALID_REQUEST;
+    let error = ApiError::new(error_code, format!("there is no election of type {election_type}"));
+    let refused = topics.into_iter().map(|(name, indexes)| {
+        (name, indexes.into_iter().map(|index| (index, Err(error.clone()))).collect())
+    });
+    reply.send(&ElectLeadersResponse { error_code, ..respond(refused.collect()) });
+}
+
+fn respond(outcomes: PartitionOutcomes) -> ElectLeadersResponse {
+    let results = outcomes.into_iter().map(|(topic, outcomes)| {
+        let partitions = outcomes.into_iter().map(|(partition_id, outcome)| {
+            let (error_code, error_message) = code_and_message(&outcome);
+            PartitionResult { partition_id, error_code, error_message }
+        });
+        ReplicaElectionResult { topic, partition_result: partitions.collect() }
+    });
+    ElectLeadersResponse { replica_election_results: results.collect(), ..Default::default() }
+}

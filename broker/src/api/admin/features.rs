@@ -1,0 +1,72 @@
+//! The features that ApiVersions reports, and UpdateFeatures. Each has the one level that a
+//! release implements, so none can be changed.
+
+use klamm_metadata::Sequence;
+use klamm_wire::ErrorCode;
+use klamm_wire::messages::api_versions::{
+    ApiVersionsResponse, FinalizedFeatureKey, SupportedFeatureKey,
+};
+use klamm_wire::messages::update_features::{
+    FeatureUpdateKey, UpdatableFeatureResult, UpdateFeaturesRequest, UpdateFeaturesResponse,
+};
+
+use crate::api::{Context, Reply};
+
+/// Any other feature is at level 0, which is off.
+const LEVELS: [(&str, i16); 3] = [
+    ("eligible.leader.replicas.version", 1),
+    ("group.version", 1),
+    // Kafka 4.4's. It says nothing about Klamm's own formats: tools read it as the release.
+    ("metadata.version", 33),
+];
+
+/// An upgrade, a safe downgrade and an unsafe one.
+const UPGRADE_TYPES: [i8; 3] = [1, 2, 3];
+
+/// Clients keep the levels with the highest epoch. A broker that has yet to join has none to give.
+pub(super) fn advertise(response: &mut ApiVersionsResponse, as_of: Option<Sequence>) {
+    for (name, level) in LEVELS {
+        let supported =
+            SupportedFeatureKey { name: name.into(), min_version: level, max_version: level };
+        response.supported_features.push(supported);
+        response.finalized_features.extend(as_of.map(|_| FinalizedFeatureKey {
+            name: name.into(),
+            min_version_level: level,
+            max_version_level: level,
+        }));
+    }
+    response.finalized_features_epoch = as_of.and_then(|it| it.0.try_into().ok()).unwrap_or(-1);
+}
+
+/// As in Kafka, one refusal fails the whole request.
+pub fn update_features(
+    _: Context,
+    request: UpdateFeaturesRequest,
+    reply: Reply<UpdateFeaturesRequest>,
+) {
+    if let Some(refusal) = request.feature_updates.iter().find_map(refusal) {
+        return reply.send(&UpdateFeaturesResponse {
+            error_code: ErrorCode::INVALID_UPDATE_VERSION,
+            error_message: Some(refusal),
+            ..Default::default()
+        });
+    }
+    let results = (request.feature_updates.into_iter())
+        .map(|update| UpdatableFeatureResult { feature: update.feature, ..Default::default() });
+    reply.send(&UpdateFeaturesResponse { results: results.collect(), ..Default::default() });
+}
+
+fn refusal(update: &FeatureUpdateKey) -> Option<String> {
+    let FeatureUpdateKey { feature, max_version_level: asked, upgrade_type, .. } = update;
+    let level = LEVELS.iter().find(|(name, _)| name == feature).map_or(0, |&(_, level)| level);
+    let reason = if !UPGRADE_TYPES.contains(upgrade_type) {
+        format!("there is no upgrade of type {upgrade_type}")
+    } else if *asked == level {
+        return None;
+    } else if level == 0 {
+        "Klamm does not have that feature".to_owned()
+    } else {
+        format!("this release of Klamm works only at level {level}")
+    };
+    Some(format!("cannot set {feature:.100} to level {asked}: {reason}"))
+}

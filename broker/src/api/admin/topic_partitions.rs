@@ -1,0 +1,109 @@
+//! DescribeTopicPartitions: what Metadata says of topics, and their eligible replicas, in pages.
+
+use std::collections::BTreeSet;
+
+use klamm_metadata::{Image, Partition};
+use klamm_wire::ErrorCode;
+use klamm_wire::messages::describe_topic_partitions::{
+    Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, DescribedPartition,
+    DescribedTopic,
+};
+
+use super::cluster::{is_listed, unlisted};
+use super::metadata::why_unknown;
+use crate::api::{Context, Reply, authorized};
+
+pub fn describe_topic_partitions(
+    context: Context,
+    request: DescribeTopicPartitionsRequest,
+    reply: Reply<DescribeTopicPartitionsRequest>,
+) {
+    let hosted = context.hosted();
+    let named: BTreeSet<_> = request.topics.iter().map(|topic| topic.name.as_str()).collect();
+    let is_sound = |cursor: &Cursor| {
+        cursor.partition_index >= 0
+            && (named.is_empty() || named.contains(cursor.topic_name.as_str()))
+    };
+    if !request.cursor.as_ref().is_none_or(is_sound) {
+        let refused = request.topics.iter().map(|it| failed(&it.name, ErrorCode::INVALID_REQUEST));
+        let topics = refused.collect();
+        return reply.send(&DescribeTopicPartitionsResponse { topics, ..Default::default() });
+    }
+
+    let limit = usize::try_from(request.response_partition_limit).unwrap_or(0);
+    let page = Page {
+        image: hosted.image(),
+        listener: &reply.connection().listener,
+        start: &request.cursor.clone().unwrap_or_default(),
+        limit: limit.min(hosted.settings.max_request_partition_size_limit).max(1),
+    };
+    let first = page.start.topic_name.as_str();
+    let response = if named.is_empty() {
+        page.fill(page.image.topics_from(first).map(|topic| topic.name.as_str()))
+    } else {
+        page.fill(named.iter().copied().filter(|&name| name >= first))
+    };
+    reply.send(&response);
+}
+
+fn failed(name: &str, error_code: ErrorCode) -> DescribedTopic {
+    DescribedTopic { error_code, name: Some(name.to_owned()), ..Default::default() }
+}
+
+struct Page<'a> {
+    image: &'a Image,
+    listener: &'a str,
+    start: &'a Cursor,
+    /// In partitions.
+    limit: usize,
+}
+
+impl Page<'_> {
+    fn fill<'n>(&self, names: impl Iterator<Item = &'n str>) -> DescribeTopicPartitionsResponse {
+        let mut response = DescribeTopicPartitionsResponse::default();
+        let mut room = self.limit;
+        for name in names {
+            let cursor = |partition_index| Cursor { topic_name: name.to_owned(), partition_index };
+            if room == 0 {
+                response.next_cursor = Some(cursor(0));
+                break;
+            }
+            let mut described = failed(name, ErrorCode::NONE);
+            described.topic_authorized_operations = authorized::ON_TOPIC;
+            match self.image.topic_named(name) {
+                None => described.error_code = why_unknown(name),
+                Some(topic) => {
+                    let first =
+                        if name == self.start.topic_name { self.start.partition_index } else { 0 };
+                    let mut rest = topic.partitions_by_id().skip(first as usize);
+                    let taken = rest.by_ref().take(room);
+                    described.partitions =
+                        taken.map(|(id, it)| self.partition(id.index, it)).collect();
+                    (described.topic_id, described.is_internal) = (topic.id, topic.is_internal());
+                    room -= described.partitions.len();
+                    response.next_cursor = rest.next().map(|(id, _)| cursor(id.index));
+                }
+            }
+            response.topics.push(described);
+            if response.next_cursor.is_some() {
+                break;
+            }
+        }
+        response
+    }
+
+    fn partition(&self, partition_index: i32, partition: &Partition) -> DescribedPartition {
+        let leader = partition.leader.filter(|&id| is_listed(self.image, self.listener, id));
+        DescribedPartition {
+            error_code: ErrorCode::NONE,
+            partition_index,
+            leader_id: leader.unwrap_or_default(),
+            leader_epoch: partition.leader_epoch,
+            replica_nodes: partition.replicas.clone(),
+            isr_nodes: partition.isr.clone(),
+            eligible_leader_replicas: Some(partition.eligible.clone()),
+            last_known_elr: Some(partition.last_known.clone()),
+            offline_replicas: unlisted(self.image, self.listener, &partition.replicas),
+        }
+    }
+}
