@@ -2,6 +2,9 @@
 
 use klamm_wire::ErrorCode;
 use klamm_wire::batch::{Batch, BatchBuilder};
+use klamm_wire::messages::describe_producers::{
+    DescribeProducersRequest, PartitionResponse, TopicRequest,
+};
 use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 
 use crate::harness::requests::{ACKS_ALL, fill};
@@ -123,4 +126,54 @@ fn a_gap_that_a_refusal_may_have_left_is_retriable_until_the_client_insists() {
         [5, 6, 7].map(|sequence| send(sequenced(&producer, sequence))),
         [ErrorCode::NONE; 3]
     );
+}
+
+fn describe(broker: &Broker, topic: &str, index: i32) -> PartitionResponse {
+    let topics = vec![TopicRequest { name: topic.into(), partition_indexes: vec![index] }];
+    broker
+        .connect()
+        .call(&DescribeProducersRequest { topics })
+        .topics
+        .remove(0)
+        .partitions
+        .remove(0)
+}
+
+#[test]
+fn every_replica_describes_the_producers_that_wrote_last() {
+    let cluster = Cluster::of_three(&["producer.ids.per.partition.max=2"]);
+    cluster.create_topic_on("t", &[0, 1], &[]);
+    let [first, silent, last] = [(); 3].map(|()| new_producer(&cluster[0]));
+    let sent = [(&first, 0), (&silent, 0), (&first, 1), (&last, 0)]
+        .map(|(producer, sequence)| sequenced(producer, sequence));
+    for batch in &sent {
+        cluster[0].connect().append("t", ACKS_ALL, batch);
+    }
+
+    let expected = sent[2..].iter().map(|Batch { header, .. }| {
+        (header.producer_id, 0, header.base_sequence, header.max_timestamp, -1, -1)
+    });
+    for replica in [0, 1] {
+        let described = describe(&cluster[replica], "t", 0).active_producers;
+        let found = described.iter().map(|it| {
+            let (coordinator, open) = (it.coordinator_epoch, it.current_txn_start_offset.0);
+            (
+                it.producer_id,
+                it.producer_epoch,
+                it.last_sequence,
+                it.last_timestamp,
+                coordinator,
+                open,
+            )
+        });
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(expected.clone()));
+    }
+    for (topic, index, code) in [
+        ("t", 0, ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        ("t", 1, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        ("absent", 0, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        ("no spaces", 0, ErrorCode::INVALID_TOPIC_EXCEPTION),
+    ] {
+        assert_eq!(describe(&cluster[2], topic, index).error_code, code);
+    }
 }

@@ -1,5 +1,8 @@
 //! The log on disk: segments, recovery and retention.
 
+mod compaction;
+mod time;
+
 use std::fs;
 
 use klamm_wire::batch::BatchBuilder;

@@ -1,11 +1,14 @@
 //! The thread that does the logs' slow chores: flushes, checkpoints, retention, unlinking, and
 //! watching the disks.
 
+mod cleaner;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use cleaner::Cleaner;
 use tracing::error;
 
 use crate::broker::Broker;
@@ -18,6 +21,10 @@ const PURGE_INTERVAL: Duration = Duration::from_secs(1);
 const RETENTION_INTERVAL_WHILE_FULL: Duration = Duration::from_secs(2);
 
 pub(super) fn start(broker: &Arc<Broker>) -> io::Result<()> {
+    if broker.settings.log_cleaner_enable {
+        let shared = broker.clone();
+        threads::spawn("log-cleaner", move || Cleaner::new(&shared).run())?;
+    }
     let shared = broker.clone();
     threads::spawn("log-keeper", move || run(&shared))
 }

@@ -27,7 +27,7 @@ pub fn check(input: &[u8]) -> bool {
     let mut split_bytes = 0;
     for batch in batch::split(bytes.clone()).flatten() {
         split_bytes += batch.header.size_bytes();
-        _ = records(&batch);
+        check_filter(&batch);
     }
     assert!(split_bytes <= bytes.len());
 
@@ -55,6 +55,14 @@ pub fn check(input: &[u8]) -> bool {
     let sent = batch::split(bytes).flatten().next().expect("an accepted batch is whole");
     assert!(records(&sent) == Some(read));
     true
+}
+
+/// Compaction must leave of a readable batch exactly the records that it chose.
+fn check_filter(batch: &Batch) {
+    let filtered = batch.filter(Some(NOW_MS), |record| record.offset.0 % 2 == 1);
+    let mut chosen = records(batch);
+    chosen.iter_mut().for_each(|all| all.retain(|(offset, ..)| offset % 2 == 1));
+    assert!(filtered.ok().and_then(|it| records(it.as_ref().unwrap_or(batch))) == chosen);
 }
 
 type Record = (i64, Option<Vec<u8>>, Option<Vec<u8>>);

@@ -32,6 +32,19 @@ pub fn size_bytes(path: &Path) -> Result<u64> {
     Ok(fs::metadata(path).context("inspect", path)?.len())
 }
 
+pub struct Room {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
+/// The room on the disk that holds `file`, unless it states no size.
+pub fn room(file: &File) -> io::Result<Option<Room>> {
+    let disk = rustix::fs::fstatvfs(file)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    let room = Room { free_bytes: bytes(disk.f_bavail), total_bytes: bytes(disk.f_blocks) };
+    Ok((room.total_bytes > 0).then_some(room))
+}
+
 pub fn open(path: &Path) -> Result<File> {
     File::options().read(true).write(true).open(path).context("open", path)
 }
@@ -43,6 +56,13 @@ pub fn create_dir(path: &Path) -> Result<()> {
 /// Creates a file that must not exist yet.
 pub fn create(path: &Path) -> Result<File> {
     change(|| File::create_new(path)).context("create", path)
+}
+
+/// Creates an empty file, unless there is a file already.
+pub fn touch(path: &Path) -> Result<()> {
+    change(|| File::options().create(true).append(true).open(path))
+        .map(drop)
+        .context("create", path)
 }
 
 /// Puts a new file, with a new inode, in the place of any old one. A power cut may leave it torn.
@@ -67,12 +87,22 @@ fn write_temporary(path: &Path, contents: &[u8]) -> Result<(PathBuf, File)> {
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    change(|| fs::rename(from, to)).context("rename", from)
+    let renamed = change(|| {
+        #[cfg(test)]
+        crate::tests::faults::before_rename(from, to);
+        fs::rename(from, to)
+    });
+    renamed.context("rename", from)
 }
 
 /// Removes a file, and says whether there was one.
 pub fn remove(path: &Path) -> Result<bool> {
-    Ok(change(|| if_found(fs::remove_file(path))).context("remove", path)?.is_some())
+    let removed = change(|| {
+        #[cfg(test)]
+        crate::tests::faults::before_unlink(path);
+        if_found(fs::remove_file(path))
+    });
+    Ok(removed.context("remove", path)?.is_some())
 }
 
 /// Removes a file or a whole directory, if it is still there.

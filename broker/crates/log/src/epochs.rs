@@ -65,6 +65,11 @@ impl Epochs {
         self.written.get(newer).map(|start| start.offset)
     }
 
+    /// The offset of each epoch's first batch.
+    pub fn starts(&self) -> impl Iterator<Item = Offset> {
+        self.written.iter().map(|start| start.offset)
+    }
+
     pub fn truncate_to(&mut self, end: Offset) {
         self.begun = None;
         self.written.truncate(self.written.partition_point(|start| start.offset < end));

@@ -1,5 +1,5 @@
 //! One partition's folder: the names of its files, its topic id, and whether it may be used.
-//! A log shares this with its flushes, which run on other threads.
+//! A log shares this with its flushes and its compaction, which run on other threads.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use klamm_wire::{Offset, PartitionId, TopicId};
 use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
+use crate::compaction::merge::Merge;
 use crate::disk;
 use crate::envelope::Format;
 use crate::error::{LogError, Result};
@@ -33,6 +34,8 @@ pub struct Folder {
     revoked: AtomicBool,
     failed: AtomicBool,
     durable: Mutex<Durable>,
+    /// Apart from `durable`, so that a merge commits without waiting for a flush.
+    merge: Mutex<Option<Merge>>,
 }
 
 /// What flushes have achieved. Its lock is held throughout a flush and a truncation, so that the
@@ -45,6 +48,8 @@ pub struct Durable {
     pub identity: bool,
     /// The newest segment whose opening snapshot was written in this generation.
     pub newest_snapshot: Option<Offset>,
+    /// How far the log is compacted, according to its file.
+    pub first_dirty: Offset,
 }
 
 impl Folder {
@@ -57,6 +62,7 @@ impl Folder {
             revoked: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             durable: Mutex::default(),
+            merge: Mutex::default(),
         })
     }
 
@@ -67,6 +73,11 @@ impl Folder {
 
     pub fn durable(&self) -> MutexGuard<'_, Durable> {
         self.durable.lock()
+    }
+
+    /// The merge of segments that is under way.
+    pub fn merge(&self) -> MutexGuard<'_, Option<Merge>> {
+        self.merge.lock()
     }
 
     pub fn check_usable(&self) -> Result<()> {

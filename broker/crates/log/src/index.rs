@@ -22,6 +22,17 @@ pub const NO_TIMESTAMP: i64 = -1;
 const SUMMARY_FORMAT: Format = Format { magic: *b"KLis", version: 1 };
 const MARKS_FORMAT: Format = Format { magic: *b"KLim", version: 1 };
 const SUMMARY_BYTES: usize = envelope::OVERHEAD_BYTES + 40;
+const MARK_BYTES: u64 = 24;
+
+/// How much of a segment an index of `index_bytes` is sure to cover.
+pub fn covered_bytes(index_bytes: u64, interval_bytes: usize) -> u64 {
+    index_bytes.div_ceil(MARK_BYTES).saturating_mul(interval_bytes.max(HEADER_BYTES) as u64)
+}
+
+/// The timestamp of a batch's newest record. One that compaction has emptied has none.
+pub fn newest_timestamp(header: &BatchHeader) -> i64 {
+    if header.record_count > 0 { header.max_timestamp } else { NO_TIMESTAMP }
+}
 
 /// A boundary between batches. No field ever falls along a segment, so each can be searched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +54,7 @@ impl Mark {
         Self {
             offset: header.next_offset(),
             position: self.position.saturating_add(header.size_bytes() as u64),
-            max_timestamp: self.max_timestamp.max(header.max_timestamp),
+            max_timestamp: self.max_timestamp.max(newest_timestamp(header)),
         }
     }
 
@@ -147,6 +158,10 @@ impl Index {
 
     pub fn end(&self) -> Mark {
         self.summary.end
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.marks.len() as u64 * MARK_BYTES
     }
 
     /// The bytes of the segment that would have to be walked if this index were dropped.

@@ -1,6 +1,7 @@
 //! Partition logs on disk. A [`Volume`] owns the directories and hands out one [`Log`] per
 //! partition. `docs/storage.md` describes the files and what survives a crash.
 
+mod compaction;
 mod config;
 mod disk;
 mod envelope;
@@ -19,10 +20,11 @@ mod snapshot;
 mod tests;
 mod volume;
 
-pub use config::LogConfig;
+pub use compaction::{Compacted, CompactionHost, compact};
+pub use config::{CompactionConfig, LogConfig};
 pub use epochs::Epochs;
 pub use error::LogError;
 pub use log::{Appended, Flush, FlushScope, Flushed, Log, Slice, TimestampedOffset};
 pub use name::LogName;
-pub use producers::Producers;
+pub use producers::{ActiveProducer, Producers};
 pub use volume::{Checkpoint, MetadataCopy, Volume};

@@ -1,6 +1,6 @@
 //! Idempotent producers: the last batches of each, to spot retries and gaps.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
@@ -15,7 +15,20 @@ use crate::{Appended, envelope};
 const REMEMBERED_BATCHES: usize = 5;
 
 #[derive(Default)]
-pub struct Producers(HashMap<ProducerId, Producer>);
+pub struct Producers {
+    by_id: HashMap<ProducerId, Producer>,
+    /// By where each one's last batch ends. Unlike a clock, that is the same on every replica.
+    by_silence: BTreeSet<(Offset, ProducerId)>,
+}
+
+/// What DescribeProducers tells of a producer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActiveProducer {
+    pub id: ProducerId,
+    pub epoch: ProducerEpoch,
+    pub last_sequence: i32,
+    pub last_timestamp: i64,
+}
 
 struct Producer {
     epoch: ProducerEpoch,
@@ -38,7 +51,7 @@ impl Producers {
     /// Accepts a new batch with `None`, and answers a retry with what its original got.
     pub fn check(&self, header: &BatchHeader) -> Result<Option<Appended>> {
         let (producer, epoch) = (header.producer_id, header.producer_epoch);
-        let Some(known) = self.0.get(&producer) else { return Ok(None) };
+        let Some(known) = self.by_id.get(&producer) else { return Ok(None) };
         if epoch < known.epoch {
             return Err(LogError::StaleProducerEpoch { producer, epoch, current: known.epoch });
         }
@@ -57,7 +70,21 @@ impl Producers {
     }
 
     pub fn knows(&self, producer: ProducerId) -> bool {
-        self.0.contains_key(&producer)
+        self.by_id.contains_key(&producer)
+    }
+
+    /// The longest silent first.
+    pub fn active(&self) -> impl Iterator<Item = ActiveProducer> {
+        self.by_silence.iter().filter_map(|&(_, id)| {
+            let Producer { epoch, batches, .. } = self.by_id.get(&id)?;
+            let &Written { last_sequence, max_timestamp: last_timestamp, .. } = batches.last()?;
+            Some(ActiveProducer { id, epoch: *epoch, last_sequence, last_timestamp })
+        })
+    }
+
+    /// The base offset of every remembered batch.
+    pub fn batch_offsets(&self) -> impl Iterator<Item = Offset> {
+        self.by_id.values().flat_map(|producer| &producer.batches).map(|batch| batch.base_offset)
     }
 
     /// Notes a batch that is in the log.
@@ -66,11 +93,13 @@ impl Producers {
             return;
         }
         let epoch = header.producer_epoch;
-        let producer = self.0.entry(header.producer_id).or_insert_with(|| Producer {
+        let producer = self.by_id.entry(header.producer_id).or_insert_with(|| Producer {
             epoch,
             last_seen_ms: None,
             batches: Vec::with_capacity(REMEMBERED_BATCHES),
         });
+        self.by_silence.remove(&(producer.end(), header.producer_id));
+        self.by_silence.insert((header.next_offset(), header.producer_id));
         if producer.epoch != epoch {
             producer.batches.clear();
         } else if producer.batches.len() >= REMEMBERED_BATCHES {
@@ -86,26 +115,50 @@ impl Producers {
         });
     }
 
+    /// Forgets those that have been silent longest.
+    pub fn keep_at_most(&mut self, most: usize) {
+        while self.by_id.len() > most
+            && let Some((_, id)) = self.by_silence.pop_first()
+        {
+            self.by_id.remove(&id);
+        }
+    }
+
     pub fn expire(&mut self, expiry: Duration, now_ms: i64) {
-        self.0.retain(|_, it| !has_elapsed(expiry, *it.last_seen_ms.get_or_insert(now_ms), now_ms));
-        self.0.shrink_to_fit();
+        self.by_id.retain(|&id, producer| {
+            let is_expired =
+                has_elapsed(expiry, *producer.last_seen_ms.get_or_insert(now_ms), now_ms);
+            if is_expired {
+                self.by_silence.remove(&(producer.end(), id));
+            }
+            !is_expired
+        });
+        self.by_id.shrink_to_fit();
     }
 
     /// Whether truncating to `end` would remove a remembered batch.
     pub fn wrote_after(&self, end: Offset) -> bool {
-        self.0.values().any(|producer| producer.wrote_after(end))
+        self.by_silence.last().is_some_and(|&(last, _)| last > end)
     }
 
-    /// Puts each producer that wrote after `end` back to its state in `at_end`.
-    pub fn truncate_to(&mut self, end: Offset, mut at_end: Self) {
-        self.0.retain(|id, producer| {
-            !producer.wrote_after(end)
-                || at_end.0.remove(id).map(|earlier| *producer = earlier).is_some()
+    /// Puts each producer that wrote after `end` back to its state in `at_end`. If `most` are
+    /// known, those that had to make way for them come back too.
+    pub fn truncate_to(&mut self, end: Offset, mut at_end: Self, most: usize) {
+        let mut kept = std::mem::take(&mut self.by_id);
+        let was_full = kept.len() >= most;
+        kept.retain(|id, producer| {
+            let earlier = at_end.by_id.remove(id);
+            producer.end() <= end || earlier.map(|earlier| *producer = earlier).is_some()
         });
+        if was_full {
+            kept.extend(at_end.by_id);
+        }
+        *self = Self::of(kept);
+        self.keep_at_most(most);
     }
 
     pub fn put(&self, out: &mut Vec<u8>) {
-        envelope::put_list(out, self.0.iter(), |out, (id, producer)| {
+        envelope::put_list(out, self.by_id.iter(), |out, (id, producer)| {
             out.put_i64(id.0);
             out.put_i16(producer.epoch.0);
             out.put_i64(producer.last_seen_ms.unwrap_or(-1));
@@ -121,13 +174,19 @@ impl Producers {
             let batches = envelope::get_list(body, Written::get)?;
             Some((id, Producer { epoch, last_seen_ms, batches }))
         });
-        producers.map(Self)
+        producers.map(Self::of)
+    }
+
+    fn of(by_id: HashMap<ProducerId, Producer>) -> Self {
+        let by_silence = by_id.iter().map(|(&id, producer)| (producer.end(), id)).collect();
+        Self { by_id, by_silence }
     }
 }
 
 impl Producer {
-    fn wrote_after(&self, end: Offset) -> bool {
-        self.batches.last().is_some_and(|last| last.next_offset > end)
+    /// Where its last batch ends.
+    fn end(&self) -> Offset {
+        self.batches.last().map_or(Offset::NONE, |last| last.next_offset)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::scan::Scanner;
 /// Readers within this many batches of the end are served without a system call.
 const TAIL_MARKS: usize = 128;
 /// An index of less than this is as quick to rebuild as to read, and gets no file.
-const MIN_INDEXED_BYTES: u64 = 8 << 10;
+pub const MIN_INDEXED_BYTES: u64 = 8 << 10;
 
 pub struct Segment {
     folder: Arc<Folder>,
@@ -29,6 +29,8 @@ pub struct Segment {
     size_bytes: u64,
     /// Unknown for a sealed segment that nothing has looked into since the log was opened.
     max_timestamp: Option<i64>,
+    /// Known once something has asked.
+    born_ms: Option<i64>,
     /// Absent while the segment is cold.
     caches: Option<Box<Caches>>,
 }
@@ -66,7 +68,15 @@ impl Segment {
     /// An existing file that is trusted without being read.
     pub fn sealed(folder: &Arc<Folder>, base: Offset, end_offset: Offset, size_bytes: u64) -> Self {
         let folder = Arc::clone(folder);
-        Self { folder, base, end_offset, size_bytes, max_timestamp: None, caches: None }
+        Self {
+            folder,
+            base,
+            end_offset,
+            size_bytes,
+            max_timestamp: None,
+            born_ms: None,
+            caches: None,
+        }
     }
 
     pub fn base(&self) -> Offset {
@@ -136,7 +146,27 @@ impl Segment {
         Ok(end.max_timestamp.max(self.modified_ms()?))
     }
 
-    pub fn modified_ms(&self) -> Result<i64> {
+    /// A segment is as old as its newest record, or as its file if no record has a timestamp.
+    pub fn newest_ms(&mut self, interval_bytes: usize) -> Result<i64> {
+        match self.end(interval_bytes)?.max_timestamp {
+            timestamp @ 0.. => Ok(timestamp),
+            _ => self.modified_ms(),
+        }
+    }
+
+    /// The timestamp of a sealed segment's first batch, or else of its file.
+    pub fn born_ms(&mut self) -> Result<i64> {
+        if let Some(known) = self.born_ms {
+            return Ok(known);
+        }
+        let born_ms = match self.scan(Mark::start_of(self.base))?.peek()? {
+            Some(first) if first.max_timestamp >= 0 => first.max_timestamp,
+            _ => self.modified_ms()?,
+        };
+        Ok(*self.born_ms.insert(born_ms))
+    }
+
+    fn modified_ms(&self) -> Result<i64> {
         let path = self.path();
         let time =
             fs::metadata(&path).and_then(|file| file.modified()).context("inspect", &path)?;
@@ -252,7 +282,7 @@ impl Segment {
     pub fn truncate(&mut self, end: Mark, interval_bytes: usize) -> Result<()> {
         let path = self.path();
         if end.position == 0 {
-            self.caches = None;
+            (self.caches, self.born_ms) = (None, None);
             self.set_end(end);
             disk::remove(&self.index_path())?;
             return disk::replace(&path, &[]);

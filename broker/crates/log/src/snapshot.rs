@@ -30,9 +30,10 @@ pub struct History {
 
 impl History {
     /// Notes a batch that is in the log. `now_ms` is absent when it is replayed from disk.
-    pub fn record(&mut self, header: &BatchHeader, now_ms: Option<i64>) {
+    pub fn record(&mut self, header: &BatchHeader, now_ms: Option<i64>, max_producers: usize) {
         self.epochs.record(header);
         self.producers.record(header, now_ms);
+        self.producers.keep_at_most(max_producers);
         let timestamp = Some(header.max_timestamp).filter(|&ms| ms >= 0);
         self.segment_born_ms = self.segment_born_ms.or(timestamp).or(now_ms);
     }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use klamm_log::TimestampedOffset;
-use klamm_wire::ErrorCode;
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsRequest, ListOffsetsResponse,
     ListOffsetsTopicResponse,
@@ -12,6 +11,7 @@ use klamm_wire::messages::offset_for_leader_epoch::{
     EpochEndOffset, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
     OffsetForLeaderPartition, OffsetForLeaderTopicResult,
 };
+use klamm_wire::{BrokerId, ErrorCode};
 
 use crate::api::{Context, Reply};
 use crate::replication::{Hosted, OffsetQuery, PartitionError, TopicKey};
@@ -37,7 +37,7 @@ pub fn list_offsets(
         let partitions = topic.partitions.iter().map(|wanted| {
             let partition_index = wanted.partition_index;
             let found = match mentions[&partition_index] {
-                1 => find_offset(&hosted, &topic.name, wanted, reply.version()),
+                1 => find_offset(&hosted, &topic.name, wanted, request.replica_id, reply.version()),
                 _ => Err(ErrorCode::INVALID_REQUEST),
             };
             let blank = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
@@ -59,6 +59,7 @@ fn find_offset(
     hosted: &Hosted,
     topic: &str,
     wanted: &ListOffsetsPartition,
+    asker: BrokerId,
     version: i16,
 ) -> Result<Option<TimestampedOffset>, ErrorCode> {
     // Negative timestamps are modes, each from the version that brought it.
@@ -71,7 +72,7 @@ fn find_offset(
         _ => return Err(ErrorCode::UNSUPPORTED_VERSION),
     };
     (hosted.find(TopicKey::Name(topic), wanted.partition_index))
-        .and_then(|(_, partition)| partition.find_offset(query, wanted.current_leader_epoch))
+        .and_then(|(_, partition)| partition.find_offset(query, asker, wanted.current_leader_epoch))
         .map_err(|error| match error {
             PartitionError::OffsetNotAvailable if version < FIRST_WITH_OFFSET_NOT_AVAILABLE => {
                 ErrorCode::LEADER_NOT_AVAILABLE

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use klamm_wire::batch::{ProduceRules, TimestampType, validate_produced_within};
+use klamm_wire::batch::{BatchError, ProduceRules, TimestampType, validate_produced_within};
 use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_wire::messages::produce::{
-    PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
-    TopicProduceResponse,
+    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
+    ProduceResponse, TopicProduceResponse,
 };
 use klamm_wire::{ErrorCode, ProducerEpoch, Records};
 
@@ -21,6 +21,8 @@ use crate::replication::{
 
 const FIRST_WITH_ZSTD: i16 = 7;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
+/// A response names this many refused records, and then only the first of each batch.
+const MAX_RECORD_ERRORS: usize = 1000;
 
 /// What the partitions of one request have in common.
 struct Producing<'a> {
@@ -31,6 +33,7 @@ struct Producing<'a> {
     now_ms: i64,
     /// What the batches still to come may decompress to.
     allowance_bytes: usize,
+    record_errors_left: usize,
     wakeups: &'a mut Wakeups,
 }
 
@@ -48,6 +51,7 @@ pub fn produce(context: Context, request: ProduceRequest, reply: Reply<ProduceRe
         version: reply.version(),
         now_ms: clock::wall_ms(),
         allowance_bytes: limits::decompressed_bytes(record_bytes),
+        record_errors_left: MAX_RECORD_ERRORS,
         wakeups: context.wakeups,
     };
     let mut responses = Vec::with_capacity(request.topic_data.len());
@@ -74,7 +78,7 @@ pub fn produce(context: Context, request: ProduceRequest, reply: Reply<ProduceRe
                         ..Default::default()
                     }
                 }
-                Err(error) => failure(index, &error),
+                Err(error) => producing.refusal(key, index, &error),
             };
             partition_responses.push(response);
         }
@@ -126,6 +130,31 @@ impl Producing<'_> {
         Ok((written, log_append_time_ms))
     }
 
+    /// Names the records at fault, so that a client can tell them from the rest of their batch.
+    fn refusal(
+        &mut self,
+        key: TopicKey,
+        index: i32,
+        error: &PartitionError,
+    ) -> PartitionProduceResponse {
+        let mut response = failure(index, error);
+        if let PartitionError::Batch(BatchError::Records(refused)) = error {
+            let named = refused.iter().take(self.record_errors_left.max(1));
+            response.record_errors.extend(named.map(|record| BatchIndexAndErrorMessage {
+                batch_index: record.index(),
+                batch_index_error_message: Some(record.to_string()),
+            }));
+            self.record_errors_left = self.record_errors_left.saturating_sub(refused.len());
+        }
+        // By the log's start, a producer tells whether retention took its earlier batches.
+        if tells_log_start(response.error_code)
+            && let Ok((_, partition)) = self.hosted.find(key, index)
+        {
+            response.log_start_offset = partition.log_start().unwrap_or_default();
+        }
+        response
+    }
+
     fn append(
         &mut self,
         topic: &HostedTopic,
@@ -169,6 +198,18 @@ impl Producing<'_> {
 fn failure(index: i32, error: &PartitionError) -> PartitionProduceResponse {
     let (error_code, error_message) = (error.code(), Some(error.to_string()));
     PartitionProduceResponse { index, error_code, error_message, ..Default::default() }
+}
+
+/// The refusals that Kafka sends with the log's start offset.
+fn tells_log_start(code: ErrorCode) -> bool {
+    matches!(
+        code,
+        ErrorCode::INVALID_RECORD
+            | ErrorCode::INVALID_TIMESTAMP
+            | ErrorCode::INVALID_PRODUCER_EPOCH
+            | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+            | ErrorCode::NOT_ENOUGH_REPLICAS
+    )
 }
 
 /// With acks=0, closing the connection is the only way to tell the client that something is wrong.

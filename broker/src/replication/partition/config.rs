@@ -1,6 +1,6 @@
 //! What a topic's settings mean for its logs.
 
-use klamm_log::LogConfig;
+use klamm_log::{CompactionConfig, LogConfig};
 use klamm_metadata::OFFSETS_TOPIC;
 use klamm_settings::TopicSettings;
 use klamm_wire::LeaderEpoch;
@@ -18,13 +18,21 @@ impl Surroundings {
         LogConfig {
             segment_bytes: topic.segment_bytes,
             segment_age: topic.segment_age,
+            segment_jitter: topic.segment_jitter,
+            index_bytes: topic.segment_index_bytes,
             index_interval_bytes: topic.index_interval_bytes,
             retention: topic.retention.filter(|_| deletes),
             retention_bytes: topic.retention_bytes.filter(|_| deletes),
+            compaction: topic.cleanup_policy.compact.then_some(CompactionConfig {
+                delete_retention: topic.delete_retention,
+                min_lag: topic.min_compaction_lag,
+                max_lag: topic.max_compaction_lag,
+                min_dirty_ratio: topic.min_cleanable_dirty_ratio,
+            }),
             producer_expiry: self.settings.producer_id_expiration,
+            max_producers: self.settings.producer_ids_per_partition_max,
             // A group reads nothing until its assignment is stored.
             uses_reserve: name == OFFSETS_TOPIC,
-            may_have_gaps: false,
             newest_epoch,
         }
     }

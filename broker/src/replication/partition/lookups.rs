@@ -1,10 +1,14 @@
-//! A leader's answers about its log: offsets by time, by place and by epoch.
+//! A replica's answers about its log: offsets by time, by place and by epoch, and its producers.
 
-use klamm_log::TimestampedOffset;
-use klamm_wire::{EpochEnd, LeaderEpoch};
+use klamm_log::{ActiveProducer, TimestampedOffset};
+use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset};
 
 use super::Partition;
 use crate::replication::PartitionError;
+
+/// What ListOffsets has in place of a broker's id.
+const CONSUMER: BrokerId = BrokerId(-1);
+const DEBUGGER: BrokerId = BrokerId(-2);
 
 #[derive(Clone, Copy)]
 pub enum OffsetQuery {
@@ -18,17 +22,26 @@ pub enum OffsetQuery {
 }
 
 impl Partition {
-    /// Looks among the committed records.
+    /// A consumer sees committed records, and any other `asker` the whole log. Only a debugger
+    /// may ask a follower.
     pub fn find_offset(
         &self,
         query: OffsetQuery,
+        asker: BrokerId,
         current_epoch: LeaderEpoch,
     ) -> Result<Option<TimestampedOffset>, PartitionError> {
         let replica = &mut self.lock()?.replica;
-        let (leader, high_watermark) =
-            (replica.leader_in(current_epoch)?, replica.log.high_watermark());
-        let (epoch, settled) = (leader.epoch(), leader.has_reached_epoch_start(high_watermark));
-        let log = &mut replica.log;
+        let high_watermark = replica.log.high_watermark();
+        let (visible_end, settled) = match (replica.leader_in(current_epoch), asker) {
+            (Ok(leader), CONSUMER) => {
+                (high_watermark, leader.has_reached_epoch_start(high_watermark))
+            }
+            (Ok(_), _) | (Err(PartitionError::NotLeader), DEBUGGER) => {
+                (replica.log.end_offset(), true)
+            }
+            (Err(error), _) => return Err(error),
+        };
+        let (epoch, log) = (replica.epoch(), &mut replica.log);
         let untimed = |offset, epoch| Some(TimestampedOffset { offset, timestamp: -1, epoch });
         match query {
             OffsetQuery::Tiered => Ok(None),
@@ -38,14 +51,22 @@ impl Partition {
             OffsetQuery::Latest | OffsetQuery::MaxTimestamp if !settled => {
                 Err(PartitionError::OffsetNotAvailable)
             }
-            OffsetQuery::Latest => Ok(untimed(high_watermark, epoch)),
-            OffsetQuery::MaxTimestamp => Ok(log.max_timestamp(high_watermark)?),
+            OffsetQuery::Latest => Ok(untimed(visible_end, epoch)),
+            OffsetQuery::MaxTimestamp => Ok(log.max_timestamp(visible_end)?),
             OffsetQuery::Timestamp(timestamp_ms) => match log.offset_for_timestamp(timestamp_ms)? {
-                Some(found) if found.offset < high_watermark => Ok(Some(found)),
+                Some(found) if found.offset < visible_end => Ok(Some(found)),
                 _ if settled => Ok(None),
                 _ => Err(PartitionError::OffsetNotAvailable),
             },
         }
+    }
+
+    pub fn log_start(&self) -> Option<Offset> {
+        self.lend_log(|log| log.start_offset())
+    }
+
+    pub fn active_producers(&self) -> Result<Vec<ActiveProducer>, PartitionError> {
+        Ok(self.lock()?.replica.log.producers().active().collect())
     }
 
     pub fn end_of_epoch(

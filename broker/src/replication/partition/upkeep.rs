@@ -1,4 +1,4 @@
-//! Looking after a replica's log, whatever its role: flushing, checkpoints and retention.
+//! Looking after a replica's log, whatever its role: flushing, checkpoints, retention and compaction.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -71,6 +71,26 @@ impl Partition {
             }
             Err(error) => self.report(&error),
         }
+    }
+
+    /// Applies `max.compaction.lag.ms` to the active segment. Only flushed ones are compacted.
+    pub(in crate::replication) fn roll_for_compaction(self: &Arc<Self>) -> Result<(), LogError> {
+        if self.lend_log(|log| log.roll_for_compaction(clock::wall_ms())).unwrap_or(Ok(false))? {
+            self.flush_if_due();
+        }
+        Ok(())
+    }
+
+    pub(in crate::replication) fn compaction_urgency(&self) -> Result<Option<f64>, LogError> {
+        self.lend_log(|log| log.compaction_urgency(clock::wall_ms())).unwrap_or(Ok(None))
+    }
+
+    /// `None` once the replica has stopped.
+    pub(in crate::replication) fn lend_log<T>(
+        &self,
+        borrow: impl FnOnce(&mut Log) -> T,
+    ) -> Option<T> {
+        self.lock().ok().map(|mut state| borrow(&mut state.replica.log))
     }
 
     /// Logs the errors that are the disk's fault rather than the client's. The volume itself says

@@ -1,10 +1,14 @@
 //! Appending, as the leader and as a follower.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
+
 use bytes::Bytes;
 use klamm_wire::batch::{self, Batch, BatchHeader};
 use klamm_wire::{EpochEnd, LeaderEpoch, Offset};
 
 use super::Log;
+use crate::compaction::progress;
 use crate::config::has_elapsed;
 use crate::error::{LogError, Result};
 
@@ -56,6 +60,13 @@ impl Log {
         if end.offset < self.end_offset() {
             self.restart_at(end.offset)?;
         }
+        let ends = [end.offset].into_iter().chain(headers.iter().map(BatchHeader::next_offset));
+        if !self.allows_gaps && ends.zip(&headers).any(|(end, next)| end < next.base_offset) {
+            // Whatever the topic's policy is now, the leader's log was once compacted.
+            progress::allow_gaps(&self.folder, &mut self.folder.durable())?;
+            self.folder.sync(&self.folder.path)?;
+            self.allows_gaps = true;
+        }
 
         let whole_bytes = headers.iter().map(BatchHeader::size_bytes).sum();
         self.write(&[], &records[..whole_bytes], &headers, now_ms)
@@ -72,7 +83,7 @@ impl Log {
         if reserve.is_full() && (reserve.is_half_spent() || !self.config.uses_reserve) {
             return Err(LogError::Full(self.folder.path.clone()));
         }
-        let rolls = self.is_due_to_roll((head.len() + body.len()) as u64, batches, now_ms);
+        let rolls = self.is_due_to_roll((head.len() + body.len()) as u64, batches, now_ms)?;
         let rolled = if rolls { self.roll() } else { Ok(()) };
         let interval_bytes = self.config.index_interval_bytes;
         let written = rolled.and_then(|()| self.active.append(head, body, batches, interval_bytes));
@@ -80,17 +91,38 @@ impl Log {
             self.folder.directory.reserve.give_up();
         }
         written?;
-        batches.iter().for_each(|header| self.history.record(header, Some(now_ms)));
+        for header in batches {
+            self.history.record(header, Some(now_ms), self.config.max_producers);
+        }
         Ok(())
     }
 
-    fn is_due_to_roll(&self, adding_bytes: u64, batches: &[BatchHeader], now_ms: i64) -> bool {
+    fn is_due_to_roll(
+        &mut self,
+        adding_bytes: u64,
+        batches: &[BatchHeader],
+        now_ms: i64,
+    ) -> Result<bool> {
         let newest_ms = batches.iter().map(|header| header.max_timestamp).max();
         let newest_ms = newest_ms.filter(|&ms| ms >= 0).unwrap_or(now_ms);
         let born_ms = self.history.segment_born_ms;
-        let is_old = born_ms.is_some_and(|ms| has_elapsed(self.config.segment_age, ms, newest_ms));
+        let is_old = born_ms.is_some_and(|ms| has_elapsed(self.segment_age(), ms, newest_ms));
         let size_bytes = self.active.size_bytes();
-        size_bytes > 0 && (is_old || size_bytes + adding_bytes > self.config.segment_bytes)
+        let index_bytes = self.active.index(self.config.index_interval_bytes)?.size_bytes();
+        let is_full = size_bytes + adding_bytes > self.config.segment_bytes
+            || index_bytes >= self.config.index_bytes;
+        Ok(size_bytes > 0 && (is_old || is_full))
+    }
+
+    /// The age at which the active segment rolls. Its jitter comes from its name, so needs no state.
+    fn segment_age(&self) -> Duration {
+        let max_lag = self.config.compaction.and_then(|compaction| compaction.max_lag);
+        let age = self.config.segment_age.min(max_lag.unwrap_or(Duration::MAX));
+        let jitter_ms = u64::try_from(self.config.segment_jitter.min(age).as_millis());
+        let Ok(jitter_ms @ 1..) = jitter_ms else { return age };
+        let name = (self.folder.id, self.active.base());
+        let random = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
+        age - Duration::from_millis(random % jitter_ms)
     }
 }
 

@@ -195,8 +195,10 @@ impl Flush {
             folder.sync(&folder.path)?;
             durable.newest_snapshot = newest;
         }
-        // Losing this one costs only a scan of the last segment, so it is not synced.
-        match &self.tail {
+        // Losing this one costs only a scan of the last segment, so it is not synced. If another
+        // flush has overtaken this one, its segment may have been compacted.
+        let is_newest = self.outcome.tail.map(|point| point.segment) >= newest;
+        match self.tail.as_ref().filter(|_| is_newest) {
             Some(snapshot) => disk::replace(&folder.path.join(folder::TAIL_SNAPSHOT), snapshot),
             None => Ok(()),
         }

@@ -1,6 +1,7 @@
 //! One partition's log: its segments, and the offsets and epochs that describe them.
 
 mod append;
+mod cleaning;
 mod flush;
 mod read;
 mod recovery;
@@ -15,11 +16,13 @@ use std::sync::Arc;
 use klamm_wire::{EpochEnd, LeaderEpoch, Offset};
 
 pub use append::Appended;
+pub(crate) use cleaning::{Group, Plan, Source};
 pub use flush::{Flush, FlushScope, Flushed};
 pub use read::Slice;
 pub(crate) use recovery::closed_at;
 pub use timestamps::TimestampedOffset;
 
+use crate::compaction::progress::CompactionProgress;
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::index::Mark;
@@ -45,6 +48,9 @@ pub struct Log {
     high_watermark: Offset,
     history: History,
     progress: flush::Progress,
+    compacted: CompactionProgress,
+    /// The next recovery is known to accept gaps in offsets.
+    allows_gaps: bool,
 }
 
 impl Log {
@@ -139,7 +145,7 @@ impl Log {
     }
 
     /// Seals the active segment, which must not be empty, and starts another.
-    fn roll(&mut self) -> Result<()> {
+    pub(crate) fn roll(&mut self) -> Result<()> {
         // Recovery notices any lost segment but the first, whose loss would pass for retention.
         // So the first one's name must be durable before there is a second.
         if self.sealed.is_empty() && self.progress.flushed == Offset(0) {

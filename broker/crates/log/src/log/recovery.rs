@@ -13,6 +13,8 @@ use uuid::Uuid;
 use super::Log;
 use super::append::follow;
 use super::flush::Progress;
+use crate::compaction::merge;
+use crate::compaction::progress::CompactionProgress;
 use crate::error::{Context, LogError, Result};
 use crate::folder::{self, Folder};
 use crate::index::Mark;
@@ -36,6 +38,10 @@ impl Log {
         let files = list_segments(folder)?;
         let snapshot = newest_snapshot(folder, &files)?;
         folder.durable().identity = snapshot.is_some();
+        let compacted = CompactionProgress::read(folder)?;
+        let may_have_gaps = compacted.is_some() || config.compaction.is_some();
+        let compacted = compacted.unwrap_or_default();
+        folder.durable().first_dirty = compacted.first_dirty;
         let first = files.first().map_or(Offset(0), |file| file.base);
         let beginning = Point { segment: first, mark: Mark::start_of(first), log_start: first };
         let (point, history) = snapshot
@@ -63,8 +69,11 @@ impl Log {
                 openings: Vec::new(),
                 tail: Some(point),
             },
+            compacted,
+            allows_gaps: false,
         };
-        log.recover(&files[trusted..])?;
+        log.recover(&files[trusted..], may_have_gaps)?;
+        log.forget_compaction_after(Some(log.active.base()), &mut folder.durable())?;
         log.sealed.iter_mut().chain([&mut log.active]).for_each(Segment::cool);
         log.history.epochs.forget_before(first);
 
@@ -77,9 +86,9 @@ impl Log {
     }
 
     /// Takes in the rest of the active segment, which is the first of `files`, then the others.
-    fn recover(&mut self, mut files: &[SegmentFile]) -> Result<()> {
+    fn recover(&mut self, mut files: &[SegmentFile], may_have_gaps: bool) -> Result<()> {
         while let [file, later @ ..] = files {
-            match self.verify_active(file.size_bytes) {
+            match self.verify_active(file.size_bytes, may_have_gaps) {
                 Err(LogError::DamagedSegment { cause, .. }) => return self.cut(&cause, later),
                 verified => verified?,
             }
@@ -97,7 +106,7 @@ impl Log {
         Ok(())
     }
 
-    fn verify_active(&mut self, file_bytes: u64) -> Result<()> {
+    fn verify_active(&mut self, file_bytes: u64, may_have_gaps: bool) -> Result<()> {
         if self.active.size_bytes() == file_bytes {
             return Ok(());
         }
@@ -111,13 +120,14 @@ impl Log {
                     scanner.damage(format!("no leader has had epoch {}", header.leader_epoch))
                 );
             }
-            if header.base_offset != self.end_offset() && !self.config.may_have_gaps {
+            // No CRC covers the offset either.
+            if header.base_offset != self.end_offset() && !may_have_gaps {
                 return Err(scanner.damage(format!("the offset jumps to {}", header.base_offset)));
             }
             scanner.batch(header)?;
             scanner.skip(&header);
             self.active.extend(&header, interval_bytes)?;
-            self.history.record(&header, None);
+            self.history.record(&header, None, self.config.max_producers);
         }
         Ok(())
     }
@@ -184,9 +194,7 @@ pub(crate) fn closed_at(folder: &Path) -> Result<Option<Offset>> {
 }
 
 fn check_room(beside: &File, bytes: u64) -> io::Result<()> {
-    let disk = rustix::fs::fstatvfs(beside)?;
-    let states_its_size = disk.f_blocks > 0;
-    if states_its_size && disk.f_bavail.saturating_mul(disk.f_frsize) < bytes {
+    if disk::room(beside)?.is_some_and(|room| room.free_bytes < bytes) {
         return Err(rustix::io::Errno::NOSPC.into());
     }
     Ok(())
@@ -199,7 +207,10 @@ fn cut_path(segment: &Path, position: u64) -> PathBuf {
 
 /// The segments in order, at least one. Removes what a crash left behind.
 fn list_segments(folder: &Arc<Folder>) -> Result<Vec<SegmentFile>> {
-    let names = disk::list(&folder.path)?;
+    let mut names = disk::list(&folder.path)?;
+    if merge::recover(folder, &names)? {
+        names = disk::list(&folder.path)?;
+    }
     let mut files = Vec::new();
     for name in &names {
         if let Some((base, folder::SEGMENT)) = folder::parse_file_name(name) {

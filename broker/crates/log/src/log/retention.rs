@@ -3,6 +3,7 @@
 use klamm_wire::Offset;
 
 use super::{FlushScope, Log};
+use crate::compaction::merge;
 use crate::config::has_elapsed;
 use crate::error::Result;
 use crate::segment::Segment;
@@ -42,7 +43,7 @@ impl Log {
                 || self.config.retention_bytes.is_some_and(|limit| left_bytes >= limit)
                 || match self.config.retention {
                     Some(limit) => {
-                        let newest_ms = newest_ms(segment, self.config.index_interval_bytes)?;
+                        let newest_ms = segment.newest_ms(self.config.index_interval_bytes)?;
                         has_elapsed(limit, newest_ms, now_ms)
                     }
                     None => false,
@@ -57,6 +58,9 @@ impl Log {
     }
 
     fn delete_oldest(&mut self, count: usize) -> Result<()> {
+        if self.folder.merge().is_some() {
+            merge::settle(&self.folder, &mut self.folder.durable())?;
+        }
         // On a full disk this fails, and what is below the recovery point must go all the same.
         let secured = self.secure_segment(count);
         let count = count.min(self.segment_number(self.progress.recovery_segment));
@@ -82,13 +86,5 @@ impl Log {
             self.finish_flush(flush.run()?);
         }
         Ok(())
-    }
-}
-
-/// A segment is as old as its newest record, or as its file if no record has a timestamp.
-fn newest_ms(segment: &mut Segment, interval_bytes: usize) -> Result<i64> {
-    match segment.end(interval_bytes)?.max_timestamp {
-        timestamp @ 0.. => Ok(timestamp),
-        _ => segment.modified_ms(),
     }
 }

@@ -7,7 +7,7 @@ use klamm_wire::{LeaderEpoch, Offset};
 
 use super::Log;
 use crate::error::Result;
-use crate::index::NO_TIMESTAMP;
+use crate::index::{NO_TIMESTAMP, newest_timestamp};
 use crate::scan::Scanner;
 
 /// One record's place and time.
@@ -82,7 +82,7 @@ impl Log {
         let mut scanner = segment.scan(first.mark)?;
         while let Some(header) = scanner.peek()?.filter(|header| header.next_offset() <= until) {
             if header.base_offset >= start {
-                greatest = greatest.max(header.max_timestamp);
+                greatest = greatest.max(newest_timestamp(&header));
             } else {
                 visit_records(&mut scanner, header, start, |record| {
                     greatest = greatest.max(record.timestamp);

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use klamm_wire::Offset;
 
 use super::Log;
+use crate::compaction::merge;
+use crate::compaction::progress::CompactionProgress;
 use crate::disk;
 use crate::error::{LogError, Result};
-use crate::folder;
+use crate::folder::{self, Durable};
 use crate::index::Mark;
 use crate::producers::Producers;
 use crate::segment::Segment;
@@ -43,7 +45,7 @@ impl Log {
             log.active.truncate(end, interval_bytes)?;
             log.folder.sync(&log.folder.path)?;
             log.history.epochs.truncate_to(end.offset);
-            log.history.producers.truncate_to(end.offset, producers);
+            log.history.producers.truncate_to(end.offset, producers, log.config.max_producers);
             log.history.segment_born_ms = None;
             log.start = log.start.min(end.offset);
             log.high_watermark = log.high_watermark.min(end.offset);
@@ -73,8 +75,9 @@ impl Log {
         })
     }
 
-    /// Voids planned flushes and durably lowers the recovery point to the start of segment `kept`,
-    /// then runs `change`. A failure leaves memory and disk at odds, so the log goes offline.
+    /// Voids planned flushes and compaction, and durably lowers the recovery point to the start of
+    /// segment `kept`, then runs `change`. A failure leaves memory and disk at odds, so the log
+    /// goes offline.
     fn rewrite(
         &mut self,
         kept: Option<Offset>,
@@ -88,9 +91,24 @@ impl Log {
         self.progress.generation = durable.generation;
         self.progress.openings.retain(|&(base, _)| Some(base) <= kept);
         self.progress.tail = None;
-        self.remove_snapshots_after(kept)
+        merge::settle(&folder, &mut durable)
+            .and_then(|()| self.forget_compaction_after(kept, &mut durable))
+            .and_then(|()| self.remove_snapshots_after(kept))
             .and_then(|()| change(self))
             .inspect_err(|error| folder.fail(error))
+    }
+
+    /// Records that will take the place of compacted ones must not pass for compacted.
+    pub(super) fn forget_compaction_after(
+        &mut self,
+        kept: Option<Offset>,
+        durable: &mut Durable,
+    ) -> Result<()> {
+        if durable.first_dirty.known() > kept {
+            CompactionProgress::erase(&self.folder, durable)?;
+            self.compacted = CompactionProgress::default();
+        }
+        Ok(())
     }
 
     fn remove_snapshots_after(&self, kept: Option<Offset>) -> Result<()> {
@@ -123,6 +141,7 @@ impl Log {
                 break;
             }
         }
+        let max_producers = self.config.max_producers;
         for number in first..=last {
             let segment = self.segment(number);
             let mut scanner = segment.scan(Mark::start_of(segment.base()))?;
@@ -130,6 +149,7 @@ impl Log {
                 && let Some(header) = scanner.peek()?
             {
                 producers.record(&header, None);
+                producers.keep_at_most(max_producers);
                 scanner.skip(&header);
             }
         }

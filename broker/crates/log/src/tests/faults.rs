@@ -1,7 +1,7 @@
 //! Disk failures and power cuts, for the thread that runs a test.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ struct Synced {
     count: u64,
     contents: HashMap<PathBuf, Vec<u8>>,
     names: HashMap<PathBuf, HashSet<OsString>>,
+    /// Files that were removed or replaced since their folder was last synced.
+    unlinked: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 pub fn before_change() -> io::Result<()> {
@@ -36,9 +38,25 @@ pub fn after_sync(path: &Path) {
         if let Ok(entries) = fs::read_dir(path) {
             let names = entries.map(|entry| entry.unwrap().file_name()).collect();
             synced.names.insert(path.to_owned(), names);
-        } else {
-            let name = path.to_str().unwrap().trim_end_matches(crate::disk::TEMPORARY_SUFFIX);
-            synced.contents.insert(name.into(), fs::read(path).unwrap());
+            synced.unlinked.retain(|unlinked, _| unlinked.parent() != Some(path));
+        } else if let Ok(bytes) = fs::read(path) {
+            synced.contents.insert(path.to_owned(), bytes);
+        }
+    });
+}
+
+pub fn before_unlink(path: &Path) {
+    if let Ok(bytes) = fs::read(path) {
+        SYNCED.with_borrow_mut(|synced| _ = synced.unlinked.entry(path.into()).or_insert(bytes));
+    }
+}
+
+pub fn before_rename(from: &Path, to: &Path) {
+    before_unlink(from);
+    before_unlink(to);
+    SYNCED.with_borrow_mut(|synced| {
+        if let Some(bytes) = synced.contents.remove(from) {
+            synced.contents.insert(to.to_owned(), bytes);
         }
     });
 }
@@ -63,12 +81,30 @@ pub fn count_syncs(action: impl FnOnce()) -> u64 {
     SYNCED.with_borrow(|synced| synced.count) - before
 }
 
-/// Loses, as `seed` decides, names and bytes in a folder that were never synced.
-pub fn cut_power(folder: &Path, mut seed: u64) {
-    let mut random = move || {
+fn random_numbers(mut seed: u64) -> impl FnMut() -> usize {
+    move || {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) as usize
-    };
+    }
+}
+
+/// A power cut that also undoes, in no order, removals and renames that were never synced.
+pub fn cut_power_out_of_order(folder: &Path, seed: u64) {
+    let mut random = random_numbers(!seed);
+    SYNCED.with_borrow_mut(|synced| {
+        for (path, bytes) in std::mem::take(&mut synced.unlinked) {
+            if path.parent() == Some(folder) && random().is_multiple_of(2) {
+                fs::write(&path, &bytes).unwrap();
+                synced.contents.insert(path, bytes);
+            }
+        }
+    });
+    cut_power(folder, seed);
+}
+
+/// Loses, as `seed` decides, names and bytes in a folder that were never synced.
+pub fn cut_power(folder: &Path, seed: u64) {
+    let mut random = random_numbers(seed);
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     paths.sort();
     SYNCED.with_borrow(|synced| {

@@ -1,5 +1,6 @@
 //! Tests through the public API, and what they share.
 
+mod compaction;
 mod crashes;
 pub mod faults;
 mod model;

@@ -91,3 +91,29 @@ fn a_producer_expires_by_the_brokers_clock_across_a_restart() {
     log.apply_retention(5101).unwrap();
     assert_eq!(send(&mut log, 0, 50), Ok(1));
 }
+
+fn known(log: &Log) -> Vec<i64> {
+    log.producers().active().map(|producer| producer.id.0).collect()
+}
+
+#[test]
+fn every_replica_forgets_the_same_longest_silent_producer() {
+    let config = LogConfig { max_producers: 3, ..segments_of(300) };
+    let [disk, other] = [(); 2].map(|()| Disk::new(config.clone()));
+    let mut log = disk.open();
+    for (id, sequence) in [(1, 0), (2, 0), (3, 0), (1, 1), (4, 0)] {
+        append(&mut log, produced_by(record_at(0), id, 0, sequence)).unwrap();
+    }
+    assert_eq!(known(&log), [3, 1, 4]);
+    let mut follower = other.open();
+    follower.append_replicated(concat(&read_all(&mut log)), 99).unwrap();
+    assert_eq!(known(&follower), [3, 1, 4]);
+
+    drop(follower);
+    assert_eq!(known(&other.open()), [3, 1, 4]);
+    stop(log);
+    let mut log = disk.open();
+    assert_eq!(known(&log), [3, 1, 4]);
+    log.truncate_to(Offset(4)).unwrap();
+    assert_eq!(known(&log), [2, 3, 1]);
+}

@@ -115,6 +115,24 @@ fn segments_roll_by_size_and_by_age() {
 }
 
 #[test]
+fn jitter_rolls_segments_early_and_at_different_ages() {
+    let (segment_age, segment_jitter) = (Duration::from_millis(200), Duration::from_millis(100));
+    let disk = Disk::new(LogConfig { segment_age, segment_jitter, ..segments_of(1 << 20) });
+    fill(&mut disk.open(), 200);
+    let lengths: Vec<_> = disk.bases().windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(lengths.iter().all(|records| (11..=21).contains(records)), "{lengths:?}");
+    assert!(lengths.iter().min() < lengths.iter().max(), "{lengths:?}");
+}
+
+#[test]
+fn a_segment_rolls_when_its_index_is_full() {
+    let disk =
+        Disk::new(LogConfig { index_bytes: 48, index_interval_bytes: 150, ..segments_of(1 << 20) });
+    fill(&mut disk.open(), 12);
+    assert_eq!(disk.bases(), [0, 5, 10]);
+}
+
+#[test]
 fn a_truncated_file_is_never_appended_to() {
     for to in [0, 1] {
         let disk = Disk::new(segments_of(1000));

@@ -30,7 +30,6 @@ fn any_damaged_byte_ends_the_log_before_its_batch() {
     let volume = disk.volume();
     fill(&mut disk.open_in(&volume).unwrap(), 3);
     disk.config.newest_epoch = disk.open_in(&volume).unwrap().end().epoch;
-    disk.config.may_have_gaps = false;
     let segment = disk.files("log").remove(0);
     let whole = fs::read(&segment).unwrap();
 

@@ -47,6 +47,16 @@ pub enum BatchError {
     TrailingBytes,
     #[error("record {index} of the batch has offset delta {delta}; deltas must count up from 0")]
     OffsetDelta { index: i32, delta: i64 },
+    /// At least one.
+    #[error("{}", .0.first().map(ToString::to_string).unwrap_or_default())]
+    Records(Vec<RefusedRecord>),
+    #[error("only the broker may mark a record batch as LogAppendTime")]
+    ClaimsLogAppendTime,
+}
+
+/// A sound record that the topic's settings do not allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RefusedRecord {
     #[error("record {index} of the batch has no key, which a compacted topic requires")]
     MissingKey { index: i32 },
     #[error(
@@ -55,8 +65,18 @@ pub enum BatchError {
          message.timestamp.after.max.ms"
     )]
     Timestamp { index: i32, timestamp: i64, earliest: i64, latest: i64 },
-    #[error("only the broker may mark a record batch as LogAppendTime")]
-    ClaimsLogAppendTime,
+}
+
+impl RefusedRecord {
+    /// Its place in the batch.
+    pub fn index(&self) -> i32 {
+        let (Self::MissingKey { index } | Self::Timestamp { index, .. }) = *self;
+        index
+    }
+
+    fn is_mistimed(&self) -> bool {
+        matches!(self, Self::Timestamp { .. })
+    }
 }
 
 impl BatchError {
@@ -71,7 +91,10 @@ impl BatchError {
             }
             // Producers retry it, and each request gets at least one batch through.
             Self::DecompressionSpent => ErrorCode::REQUEST_TIMED_OUT,
-            Self::Timestamp { .. } | Self::ClaimsLogAppendTime => ErrorCode::INVALID_TIMESTAMP,
+            Self::ClaimsLogAppendTime => ErrorCode::INVALID_TIMESTAMP,
+            Self::Records(refused) if refused.iter().any(RefusedRecord::is_mistimed) => {
+                ErrorCode::INVALID_TIMESTAMP
+            }
             Self::Truncated
             | Self::Offsets { .. }
             | Self::Decompression { .. }
@@ -81,7 +104,7 @@ impl BatchError {
             | Self::MalformedRecord { .. }
             | Self::TrailingBytes
             | Self::OffsetDelta { .. }
-            | Self::MissingKey { .. } => ErrorCode::INVALID_RECORD,
+            | Self::Records(_) => ErrorCode::INVALID_RECORD,
         }
     }
 

@@ -20,6 +20,7 @@ const CODEC_BITS: i16 = 0b111;
 const LOG_APPEND_TIME_BIT: i16 = 1 << 3;
 const TRANSACTIONAL_BIT: i16 = 1 << 4;
 const CONTROL_BIT: i16 = 1 << 5;
+const DELETE_HORIZON_BIT: i16 = 1 << 6;
 
 /// Whose clock the records' timestamps come from: the producer's or the broker's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -148,6 +149,11 @@ impl BatchHeader {
         self.attributes & CONTROL_BIT != 0
     }
 
+    /// From when compaction may drop the batch's tombstones. It stands in for the base timestamp.
+    pub fn delete_horizon_ms(&self) -> Option<i64> {
+        (self.attributes & DELETE_HORIZON_BIT != 0).then_some(self.base_timestamp)
+    }
+
     /// The CRC32C that a batch with this header and body must carry.
     pub fn compute_crc(&self, body: &[u8]) -> u32 {
         let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
@@ -172,6 +178,16 @@ impl BatchHeader {
 
     pub(super) fn set_compression(&mut self, codec: Compression) {
         self.attributes = self.attributes & !CODEC_BITS | codec as i16;
+    }
+
+    /// The records' timestamps must then be counted from `horizon_ms`.
+    pub(super) fn set_delete_horizon(&mut self, horizon_ms: i64) {
+        self.attributes |= DELETE_HORIZON_BIT;
+        self.base_timestamp = horizon_ms;
+    }
+
+    pub(super) fn clear_delete_horizon(&mut self) {
+        self.attributes &= !DELETE_HORIZON_BIT;
     }
 
     pub(super) fn set_timestamp_type(&mut self, timestamp_type: TimestampType) {

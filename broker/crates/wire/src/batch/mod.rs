@@ -3,6 +3,7 @@
 mod builder;
 mod compression;
 mod error;
+mod filter;
 mod header;
 mod lz4;
 mod record;
@@ -15,7 +16,7 @@ use bytes::Bytes;
 
 pub use builder::BatchBuilder;
 pub use compression::{Compression, MAX_DECOMPRESSED_BYTES};
-pub use error::BatchError;
+pub use error::{BatchError, RefusedRecord};
 pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
 pub use record::Record;
 pub use validate::{ProduceRules, validate_produced, validate_produced_within};

@@ -4,6 +4,8 @@ use super::{BatchError, BatchHeader, TimestampType};
 use crate::Offset;
 use crate::codec::Writer;
 
+pub(super) const NO_TIMESTAMP: i64 = -1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
     pub offset: Offset,
@@ -109,7 +111,29 @@ pub(super) fn append(
         plain.extend_from_slice(field.unwrap_or_default());
     }
     plain.push(header_count);
-    // The length goes first but is known only now.
+    put_length_before(plain, start);
+}
+
+/// Takes the next record off `unread`, and appends it to `plain`, if that is given, with `shift_ms`
+/// added to its timestamp delta. `None` if the record is malformed.
+pub(super) fn transfer(
+    unread: &mut &[u8],
+    plain: Option<&mut Vec<u8>>,
+    shift_ms: i64,
+) -> Option<()> {
+    let fields = &mut nullable_bytes(unread)??;
+    if let Some(plain) = plain {
+        let start = plain.len();
+        plain.push(*fields.split_off_first()?);
+        put_zigzag(plain, varlong(fields)?.wrapping_add(shift_ms));
+        plain.extend_from_slice(fields);
+        put_length_before(plain, start);
+    }
+    Some(())
+}
+
+/// A record's length goes first, but is known only once the rest is written.
+fn put_length_before(plain: &mut Vec<u8>, start: usize) {
     let end = plain.len();
     put_zigzag(plain, (end - start) as i64);
     let width = plain.len() - end;

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 
-use super::record::Cursor;
+use super::record::{Cursor, NO_TIMESTAMP};
 use super::{
     Batch, BatchError, BatchHeader, Compression, HEADER_BYTES, MAX_DECOMPRESSED_BYTES,
-    TimestampType, take_batch,
+    RefusedRecord, TimestampType, take_batch,
 };
 use crate::Offset;
 
@@ -14,7 +14,8 @@ use crate::Offset;
 const MAX_EXPANSION: usize = 32;
 const MIN_DECOMPRESSED_LIMIT_BYTES: usize = 32 << 20;
 
-const NO_TIMESTAMP: i64 = -1;
+/// The check of a batch ends once it has refused this many records.
+const MAX_REFUSED_RECORDS: usize = 1000;
 
 /// What the topic's settings and the request's version ask of a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,8 @@ pub fn validate_produced_within(
     let stored_codec = rules.compression.unwrap_or(codec);
     header.set_compression(stored_codec);
     header.set_timestamp_type(rules.timestamp_type);
+    // Only compaction says when tombstones go.
+    header.clear_delete_horizon();
     let limit_bytes = (rules.max_batch_bytes.saturating_mul(MAX_EXPANSION))
         .clamp(MIN_DECOMPRESSED_LIMIT_BYTES, MAX_DECOMPRESSED_BYTES);
     let is_compressed = codec != Compression::None;
@@ -138,20 +141,24 @@ fn check_records(
     };
     let mut max_timestamp = NO_TIMESTAMP;
     let mut records = Cursor::new(header, plain);
-    let mut index = 0;
-    while let Some(record) = records.next_record()? {
+    let (mut index, mut refused) = (0, Vec::new());
+    while refused.len() < MAX_REFUSED_RECORDS
+        && let Some(record) = records.next_record()?
+    {
         let (delta, timestamp) = (record.offset.0, record.timestamp);
         if delta != i64::from(index) {
             return Err(BatchError::OffsetDelta { index, delta });
         }
         if rules.require_keys && record.key.is_none() {
-            return Err(BatchError::MissingKey { index });
-        }
-        if !(earliest..=latest).contains(&timestamp) && timestamp != NO_TIMESTAMP {
-            return Err(BatchError::Timestamp { index, timestamp, earliest, latest });
+            refused.push(RefusedRecord::MissingKey { index });
+        } else if !(earliest..=latest).contains(&timestamp) && timestamp != NO_TIMESTAMP {
+            refused.push(RefusedRecord::Timestamp { index, timestamp, earliest, latest });
         }
         max_timestamp = max_timestamp.max(timestamp);
         index += 1;
+    }
+    if !refused.is_empty() {
+        return Err(BatchError::Records(refused));
     }
     Ok(match rules.timestamp_type {
         TimestampType::CreateTime => max_timestamp,

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kafka_protocol::records::{self as theirs, RecordBatchDecoder, RecordBatchEncoder};
 use klamm_wire::batch::{
     Batch, BatchBuilder, BatchError, BatchHeader, Compression, HEADER_BYTES, ProduceRules,
-    TimestampType, split, validate_produced,
+    RefusedRecord, TimestampType, split, validate_produced,
 };
 use klamm_wire::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
@@ -131,6 +131,44 @@ fn the_oracle_reads_what_is_built_in_every_codec() {
 }
 
 #[test]
+fn the_oracle_reads_a_filtered_batch_as_the_records_that_were_kept() {
+    let records = random_records(60, 50, &mut Rng::with_seed(8));
+    let kept: Vec<_> = records.iter().filter(|record| record.offset % 3 == 1).collect();
+    for codec in Compression::ALL {
+        for horizon_ms in [None, Some(5), Some(1 << 50)] {
+            let whole = split(their_batch(&records, codec)).next().unwrap().unwrap();
+            let batch =
+                whole.filter(horizon_ms, |record| record.offset.0 % 3 == 1).unwrap().unwrap();
+            let (header, was) = (batch.header, whole.header);
+            assert_eq!((header.compression(), header.delete_horizon_ms()), (codec, horizon_ms));
+            assert_eq!(
+                (header.next_offset(), header.last_sequence()),
+                (was.next_offset(), was.last_sequence())
+            );
+            assert_eq!(Some(header.max_timestamp), kept.iter().map(|it| it.timestamp).max());
+
+            let read = RecordBatchDecoder::decode(&mut batch.to_bytes()).unwrap().records;
+            let delete_horizon = horizon_ms.is_some();
+            let expected = kept.iter().map(|&it| theirs::Record { delete_horizon, ..it.clone() });
+            assert_eq!(read, expected.collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn a_delete_horizon_is_set_once_and_only_for_a_tombstone() {
+    let stamped = plain().filter(Some(i64::MAX), |_| true).unwrap().unwrap();
+    assert_eq!(stamped.header.delete_horizon_ms(), Some(i64::MAX));
+    assert_eq!(stamped.filter(Some(7), |record| record.timestamp == NOW_MS), Ok(None));
+    let values = plain().filter(Some(7), |record| record.value.is_some()).unwrap().unwrap();
+    assert_eq!(values.header.delete_horizon_ms(), None);
+
+    let empty = stamped.filter(None, |_| false).unwrap().unwrap();
+    assert_eq!((empty.header.size_bytes(), empty.header.delete_horizon_ms()), (HEADER_BYTES, None));
+    assert_eq!((empty.header.next_offset(), empty.verify_crc()), (Offset(2), Ok(())));
+}
+
+#[test]
 fn a_topics_codec_replaces_the_producers_and_keeps_every_record() {
     let records = random_records(20, 100, &mut Rng::with_seed(5));
     for from in Compression::ALL {
@@ -237,7 +275,7 @@ fn unsound_batches_are_refused_with_kafkas_codes() {
 fn rules_can_require_keys_and_forbid_zstd() {
     let result =
         validate_produced(plain().to_bytes(), &ProduceRules { require_keys: true, ..RULES });
-    assert_eq!(result, Err(BatchError::MissingKey { index: 1 }));
+    assert_eq!(result, Err(BatchError::Records(vec![RefusedRecord::MissingKey { index: 1 }])));
     let zstd = edited(|h| h.attributes |= Compression::Zstd as i16);
     let result = validate_produced(zstd, &ProduceRules { zstd_allowed: false, ..RULES });
     assert_eq!(result, Err(BatchError::ZstdNotAllowed));
@@ -256,8 +294,9 @@ fn timestamps_must_lie_within_the_topics_bounds() {
 }
 
 #[test]
-fn a_wrong_max_timestamp_or_timestamp_type_is_corrected() {
-    for bytes in [edited(|h| h.max_timestamp = -1), edited(|h| h.attributes |= 0x08)] {
+fn a_wrong_max_timestamp_timestamp_type_or_delete_horizon_is_corrected() {
+    let flagged = |bit: i16| edited(|h| h.attributes |= bit);
+    for bytes in [edited(|h| h.max_timestamp = -1), flagged(0x08), flagged(0x40)] {
         assert_eq!(validate_produced(bytes, &RULES), Ok(plain()));
     }
 }
