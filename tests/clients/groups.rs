@@ -1,5 +1,9 @@
 //! Consumer groups: sharing partitions, and offsets that outlive brokers.
 
+mod consumer_protocol;
+mod rebalances;
+mod removal;
+
 use std::time::Duration;
 
 use klamm_wire::ErrorCode;

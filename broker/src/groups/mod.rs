@@ -6,13 +6,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_coordinator::Effects;
-use klamm_coordinator::groups::{GroupConfig, GroupCoordinator, TopicInfo, Topics, partition_for};
-use klamm_metadata::{Image, OFFSETS_TOPIC, Topic};
+use klamm_coordinator::groups::{
+    Assignor, ConsumerConfig, GroupConfig, GroupCoordinator, partition_for,
+};
+use klamm_coordinator::{Cluster, Effects};
+use klamm_metadata::OFFSETS_TOPIC;
 use klamm_settings::BrokerSettings;
-use klamm_wire::TopicId;
 
-pub use self::runtime::Turn;
+pub use self::runtime::{Catalog, Turn};
 use self::runtime::{Coordinator, Runtime};
 use crate::broker::Broker;
 use crate::threads;
@@ -32,12 +33,21 @@ impl Coordinator for GroupCoordinator {
     }
 
     fn empty(settings: &BrokerSettings) -> Self {
+        let assignors = settings.group_consumer_assignors.iter();
         let config = GroupConfig {
             initial_rebalance_delay: settings.group_initial_rebalance_delay,
             min_session_timeout: settings.group_min_session_timeout,
             max_session_timeout: settings.group_max_session_timeout,
             max_size: settings.group_max_size,
             max_offset_metadata_bytes: settings.offset_metadata_max_bytes,
+            offsets_retention: settings.offsets_retention,
+            retention_check_interval: settings.offsets_retention_check_interval,
+            consumer: ConsumerConfig {
+                assignors: assignors.filter_map(|name| Assignor::named(name)).collect(),
+                max_size: settings.group_consumer_max_size,
+                may_upgrade: settings.group_consumer_migration_policy.upgrade,
+                may_downgrade: settings.group_consumer_migration_policy.downgrade,
+            },
         };
         Self::new(config, uuid::Uuid::new_v4().as_u64_pair().1)
     }
@@ -50,24 +60,7 @@ impl Coordinator for GroupCoordinator {
         Self::memory_bytes(self)
     }
 
-    fn follow_metadata(&mut self, image: &Image) -> Option<Effects<Self>> {
-        self.forget_deleted_topics(&Catalog(image))
-    }
-}
-
-/// The cluster's topics, as the coordinator asks about them.
-pub struct Catalog<'a>(pub &'a Image);
-
-fn info(topic: &Arc<Topic>) -> TopicInfo<'_> {
-    TopicInfo { id: topic.id, name: &topic.name, partitions: topic.partitions.len() }
-}
-
-impl Topics for Catalog<'_> {
-    fn named(&self, name: &str) -> Option<TopicInfo<'_>> {
-        self.0.topic_named(name).map(info)
-    }
-
-    fn with_id(&self, id: TopicId) -> Option<TopicInfo<'_>> {
-        self.0.topic(id).map(info)
+    fn follow_metadata(&mut self, cluster: &dyn Cluster) -> Option<Effects<Self>> {
+        self.forget_deleted_topics(cluster)
     }
 }

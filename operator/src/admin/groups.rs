@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use klamm_wire::messages::describe_groups::DescribeGroupsRequest;
+use klamm_wire::messages::consumer_group_describe::{ConsumerGroupDescribeRequest, Member};
+use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribedGroupMember};
 use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
@@ -18,8 +19,6 @@ const FIND_COORDINATOR_VERSION: i16 = 4;
 /// The last version that names topics.
 const OFFSET_FETCH_VERSION: i16 = 9;
 
-pub use klamm_wire::messages::describe_groups::DescribedGroupMember as GroupMember;
-
 /// Offsets by topic and partition.
 pub type Offsets = BTreeMap<String, BTreeMap<i32, Offset>>;
 
@@ -32,6 +31,31 @@ pub struct Group {
     pub commits: Offsets,
 }
 
+/// A member of a group of either kind.
+#[derive(Debug, Default)]
+pub struct GroupMember {
+    pub member_id: String,
+    pub instance_id: Option<String>,
+    pub client_id: String,
+    pub client_host: String,
+}
+
+impl From<DescribedGroupMember> for GroupMember {
+    fn from(member: DescribedGroupMember) -> Self {
+        let DescribedGroupMember { member_id, client_id, client_host, .. } = member;
+        Self { member_id, instance_id: member.group_instance_id, client_id, client_host }
+    }
+}
+
+impl From<Member> for GroupMember {
+    fn from(Member { member_id, instance_id, client_id, client_host, .. }: Member) -> Self {
+        Self { member_id, instance_id, client_id, client_host }
+    }
+}
+
+/// A group's state and members, or `None` if there is no such group of the kind asked for.
+type Described = Option<(String, Vec<GroupMember>)>;
+
 /// An end of a log, as the timestamp that asks for it.
 #[derive(Clone, Copy)]
 pub enum Edge {
@@ -42,14 +66,37 @@ pub enum Edge {
 impl Admin<'_> {
     pub async fn group(&self, id: &str) -> Result<Group, AdminError> {
         let coordinator = self.coordinator(id).await?;
+        // A group may change its kind between two requests, so one miss of each is not enough.
+        let mut described = self.classic_group(coordinator, id).await?;
+        if described.is_none() {
+            described = self.consumer_group(coordinator, id).await?;
+        }
+        if described.is_none() {
+            described = self.classic_group(coordinator, id).await?;
+        }
+        let Some((state, members)) = described else { return Ok(Group::default()) };
+        Ok(Group { state: Some(state), members, commits: self.commits(coordinator, id).await? })
+    }
+
+    async fn classic_group(&self, at: BrokerId, id: &str) -> Result<Described, AdminError> {
         let request = DescribeGroupsRequest { groups: vec![id.to_owned()], ..Default::default() };
-        let group = only(self.read(coordinator, &request).await?.groups)?;
+        let group = only(self.read(at, &request).await?.groups)?;
         if group.error_code == ErrorCode::GROUP_ID_NOT_FOUND {
-            return Ok(Group::default());
+            return Ok(None);
         }
         check(group.error_code, group.error_message)?;
-        let commits = self.commits(coordinator, id).await?;
-        Ok(Group { state: Some(group.group_state), members: group.members, commits })
+        Ok(Some((group.group_state, group.members.into_iter().map(Into::into).collect())))
+    }
+
+    async fn consumer_group(&self, at: BrokerId, id: &str) -> Result<Described, AdminError> {
+        let group_ids = vec![id.to_owned()];
+        let request = ConsumerGroupDescribeRequest { group_ids, ..Default::default() };
+        let group = only(self.read(at, &request).await?.groups)?;
+        if group.error_code == ErrorCode::GROUP_ID_NOT_FOUND {
+            return Ok(None);
+        }
+        check(group.error_code, group.error_message)?;
+        Ok(Some((group.group_state, group.members.into_iter().map(Into::into).collect())))
     }
 
     async fn coordinator(&self, group: &str) -> Result<BrokerId, AdminError> {

@@ -85,7 +85,7 @@ fn member(member: &GroupMember) -> Member {
     let clip = |text: &str| text[..text.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
     Member {
         member_id: clip(&member.member_id),
-        instance_id: member.group_instance_id.as_deref().map(clip),
+        instance_id: member.instance_id.as_deref().map(clip),
         client_id: clip(&member.client_id),
         // Kafka reports hosts the way Java prints them.
         host: clip(member.client_host.trim_start_matches('/')),

@@ -1,6 +1,8 @@
 //! Clients that would fill the coordinator with groups, members and offsets.
 
 use klamm_wire::ErrorCode;
+use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
+use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::join_group::{
     JoinGroupRequest, JoinGroupRequestProtocol, JoinGroupResponse,
 };
@@ -102,6 +104,78 @@ fn a_full_coordinator_serves_its_groups_and_takes_new_ones_when_members_leave() 
         vec![MemberIdentity { group_instance_id: Some("only".into()), ..Default::default() }];
     connection.call(&LeaveGroupRequest { group_id: "a".into(), members, ..Default::default() });
     assert_eq!(join(connection, "e", 900_000).error_code, ErrorCode::NONE);
+}
+
+/// The first heartbeat of a member that subscribes to so many long names.
+fn newcomer(group: &str, names: usize) -> ConsumerGroupHeartbeatRequest {
+    ConsumerGroupHeartbeatRequest {
+        group_id: group.into(),
+        member_id: "only".into(),
+        rebalance_timeout_ms: FOREVER_MS,
+        subscribed_topic_names: Some((0..names).map(|name| format!("{name:0200}")).collect()),
+        topic_partitions: Some(Vec::new()),
+        ..Default::default()
+    }
+}
+
+#[test]
+fn members_under_the_consumer_protocol_count_too() {
+    let cluster = start();
+    let connection = &mut cluster.connect();
+    let settled = connection.call(&newcomer("settled", 1));
+    let flood = ["a", "b", "c"].map(|group| connection.call(&newcomer(group, 4000)).error_code);
+    assert_eq!(flood, [ErrorCode::NONE, ErrorCode::NONE, NO_MEMORY]);
+
+    let mut beat = |group, member_epoch, names| {
+        let request = ConsumerGroupHeartbeatRequest { member_epoch, ..newcomer(group, names) };
+        connection.call(&request).error_code
+    };
+    assert_eq!(beat("settled", settled.member_epoch, 4000), NO_MEMORY);
+    assert_eq!(beat("settled", settled.member_epoch, 1), ErrorCode::NONE);
+    assert_eq!(beat("a", -1, 4000), ErrorCode::NONE);
+    assert_eq!(beat("c", 0, 4000), ErrorCode::NONE);
+}
+
+#[test]
+fn the_longest_names_and_the_largest_patterns_get_an_answer() {
+    let cluster = start();
+    let (connection, longest) = (&mut cluster.connect(), "x".repeat(i16::MAX as usize));
+    let mut refusal = |change: &dyn Fn(&mut ConsumerGroupHeartbeatRequest)| {
+        let mut request = newcomer("g", 1);
+        change(&mut request);
+        connection.call(&request).error_code
+    };
+    for pattern in ["(".repeat(longest.len()), "((a{1000}){1000}){1000}".into()] {
+        let code = refusal(&|request| request.subscribed_topic_regex = Some(pattern.clone()));
+        assert_eq!(code, ErrorCode::INVALID_REGULAR_EXPRESSION);
+    }
+    let code = refusal(&|request| request.server_assignor = Some(longest.clone()));
+    assert_eq!(code, ErrorCode::UNSUPPORTED_ASSIGNOR);
+    let code = refusal(&|it| (it.group_id, it.member_epoch) = (longest.clone(), 1));
+    assert_eq!(code, ErrorCode::GROUP_ID_NOT_FOUND);
+    assert_eq!(refusal(&|request| request.member_id = longest.clone()), ErrorCode::NONE);
+}
+
+#[test]
+fn a_group_whose_tombstones_exceed_a_batch_is_deleted() {
+    let cluster = start();
+    cluster.create_topic("wide", 40, &[]);
+    let (connection, group) = (&mut cluster.connect(), "g".repeat(30_000));
+    for partition_index in 0..40 {
+        let partitions =
+            vec![OffsetCommitRequestPartition { partition_index, ..Default::default() }];
+        let topics = vec![OffsetCommitRequestTopic {
+            name: "wide".into(),
+            partitions,
+            ..Default::default()
+        }];
+        let request = OffsetCommitRequest { group_id: group.clone(), topics, ..Default::default() };
+        assert_eq!(connection.call(&request).topics[0].partitions[0].error_code, ErrorCode::NONE);
+    }
+    let deleted = connection.call(&DeleteGroupsRequest { groups_names: vec![group] });
+    assert_eq!(deleted.results[0].error_code, ErrorCode::NONE);
+    let offsets = "kafka_coordinator_group_groupmetadatamanager_numoffsets";
+    assert_eq!(cluster[0].metric(offsets, ""), 1.0);
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_wire::{DecodeError, EncodeError};
 
+use crate::Cluster;
+
 /// Names a request until it is answered. The caller chooses it, and never reuses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token(pub u64);
@@ -14,8 +16,14 @@ pub struct Token(pub u64);
 pub struct Now {
     /// Since any fixed origin. Deadlines are on this clock.
     pub monotonic: Duration,
-    /// Only stamped on records.
+    /// Stamped on records, and compared with their stamps.
     pub unix_ms: i64,
+}
+
+impl Now {
+    pub(crate) fn after(self, delay: Duration) -> Duration {
+        self.monotonic.saturating_add(delay)
+    }
 }
 
 /// What one request or timer asks of the caller.
@@ -25,6 +33,9 @@ pub struct Now {
 /// the responses once everything appended so far is committed.
 #[must_use]
 pub struct Effects<M: StateMachine> {
+    /// Batches to append and replay first, for work that is too large for one. Each stands by
+    /// itself, and needs no reverting. If one fails, so does the step.
+    pub preliminary: Vec<Vec<M::Record>>,
     pub records: Vec<M::Record>,
     /// For this request or for earlier ones that were waiting. Each token is answered once.
     pub responses: Vec<(Token, M::Response)>,
@@ -32,7 +43,7 @@ pub struct Effects<M: StateMachine> {
 
 impl<M: StateMachine> Default for Effects<M> {
     fn default() -> Self {
-        Self { records: Vec::new(), responses: Vec::new() }
+        Self { preliminary: Vec::new(), records: Vec::new(), responses: Vec::new() }
     }
 }
 
@@ -76,7 +87,7 @@ pub trait StateMachine: Sized {
     fn replay(&mut self, record: Self::Record);
 
     /// Ends recovery: the whole log has been replayed, and requests may follow.
-    fn activate(&mut self, now: Now);
+    fn activate(&mut self, cluster: &dyn Cluster, now: Now);
 
     /// Undoes the step whose records could not be appended. Returns the waiting requests that
     /// are dropped with it, for the caller to fail along with the step's own responses.
@@ -86,5 +97,5 @@ pub trait StateMachine: Sized {
     fn next_deadline(&self) -> Option<Duration>;
 
     /// Fires the earliest timer, if it is due.
-    fn expire(&mut self, now: Now) -> Option<Effects<Self>>;
+    fn expire(&mut self, cluster: &dyn Cluster, now: Now) -> Option<Effects<Self>>;
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use klamm_wire::Offset;
 use klamm_wire::batch::{Batch, BatchBuilder};
 
-use crate::{Effects, Now, RecordError, StateMachine, Token};
+use crate::{Cluster, Effects, Now, RecordError, StateMachine, Token};
 
 /// `C` is the way back to a request's client.
 pub struct Running<M, C> {
@@ -35,8 +35,8 @@ pub struct Undone<C, E> {
 
 impl<M: StateMachine, C> Running<M, C> {
     /// `machine` has replayed the whole log, all of it committed.
-    pub fn new(mut machine: M, now: Now) -> Self {
-        machine.activate(now);
+    pub fn new(mut machine: M, cluster: &dyn Cluster, now: Now) -> Self {
+        machine.activate(cluster, now);
         Self { machine, waiting: BTreeMap::new(), next_token: 0, written: Offset(0) }
     }
 
@@ -48,14 +48,20 @@ impl<M: StateMachine, C> Running<M, C> {
         token
     }
 
-    /// `append` writes the step's records, if it has any, and returns where they end.
+    /// `append` writes one batch of the step's records, and returns where it ends.
     pub fn carry_out<E>(
         &mut self,
-        Effects { records, responses }: Effects<M>,
+        Effects { preliminary, records, responses }: Effects<M>,
         now: Now,
-        append: impl FnOnce(&[M::Record]) -> Result<Offset, E>,
+        mut append: impl FnMut(&[M::Record]) -> Result<Offset, E>,
     ) -> Result<Held<M, C>, Undone<C, E>> {
-        match if records.is_empty() { Ok(self.written) } else { append(&records) } {
+        let prepared = preliminary.into_iter().try_for_each(|batch| {
+            self.written = append(&batch)?;
+            batch.into_iter().for_each(|record| self.machine.replay(record));
+            Ok(())
+        });
+        let append = |()| if records.is_empty() { Ok(self.written) } else { append(&records) };
+        match prepared.and_then(append) {
             Ok(written) => self.written = written,
             Err(cause) => {
                 let dropped = self.machine.revert(&records, now);

@@ -23,6 +23,12 @@ impl<K: Ord + Clone> Timers<K> {
         self.queue.insert((deadline, key));
     }
 
+    pub fn set_if_absent(&mut self, key: K, deadline: Duration) {
+        if !self.deadlines.contains_key(&key) {
+            self.set(key, deadline);
+        }
+    }
+
     pub fn cancel(&mut self, key: &K) {
         if let Some((key, deadline)) = self.deadlines.remove_entry(key) {
             self.queue.remove(&(deadline, key));

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use klamm_coordinator::Effects;
-use klamm_coordinator::groups::{Caller, GroupCoordinator, Response, partition_for};
+use klamm_coordinator::groups::partition_for;
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::messages::describe_groups::{
     DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup,
@@ -16,20 +15,18 @@ use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use klamm_wire::{ApiError, ErrorCode, Request};
+use klamm_wire::{ApiError, ErrorCode};
 use tracing::warn;
 
+use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
 use crate::api::{Context, Reply, authorized};
 use crate::clock::Throttle;
-use crate::groups::Turn;
 use crate::replication::TopicKey;
 
 const GROUP_KEY: i8 = 0;
 const TRANSACTION_KEY: i8 = 1;
 const SHARE_KEY: i8 = 2;
 const FIRST_WITH_MANY_KEYS: i16 = 4;
-/// Clients retry it, and memory comes free as sessions end.
-pub(super) const NO_MEMORY: ErrorCode = ErrorCode::COORDINATOR_NOT_AVAILABLE;
 
 pub fn find_coordinator(
     context: Context,
@@ -95,49 +92,6 @@ fn group_coordinator(
     Ok(Coordinator { node_id: leader.id, host, port, ..Default::default() })
 }
 
-/// The coordinator answers each request with a response of its own kind.
-pub(super) fn of_kind<T: TryFrom<Response>>(
-    outcome: Result<Response, ErrorCode>,
-) -> Result<T, ErrorCode> {
-    outcome?.try_into().map_err(|_| ErrorCode::UNKNOWN_SERVER_ERROR)
-}
-
-/// Has the group's coordinator answer a request. `failure` phrases the answer if it cannot.
-pub(super) fn coordinate<R: Request<Response: TryFrom<Response>> + 'static>(
-    context: Context,
-    group_id: &str,
-    reply: Reply<R>,
-    step: impl FnOnce(&mut GroupCoordinator, Caller, Turn) -> Effects<GroupCoordinator>,
-    failure: impl FnOnce(ErrorCode) -> R::Response + Send + 'static,
-) {
-    let (version, client_id) = (reply.version(), &reply.client_id().to_owned());
-    let address = reply.connection().peer.ip().to_canonical();
-    context.broker.groups.write(
-        group_id,
-        context.wakeups,
-        |groups, turn| {
-            step(groups, Caller { token: turn.token, version, client_id, address }, turn)
-        },
-        |outcome| reply.send(&of_kind(outcome).unwrap_or_else(failure)),
-    );
-}
-
-/// Whether to refuse a request, with [`NO_MEMORY`], because groups have used up their memory.
-pub(super) fn lacks_memory(
-    context: &Context,
-    group_id: &str,
-    would_grow: impl FnOnce(&GroupCoordinator) -> bool,
-) -> bool {
-    static REFUSALS: Throttle = Throttle::new();
-    let broker = context.broker;
-    let lacks =
-        broker.memory.groups.is_spent() && broker.groups.read(group_id, would_grow) == Ok(true);
-    if lacks && REFUSALS.allows() {
-        warn!("refusing new groups, members and offsets: group.memory.max.bytes is reached");
-    }
-    lacks
-}
-
 pub fn join_group(context: Context, request: JoinGroupRequest, reply: Reply<JoinGroupRequest>) {
     let failure = |error_code| JoinGroupResponse { error_code, ..Default::default() };
     // A group is stored as one batch, so a member with more than that could never settle.
@@ -154,7 +108,7 @@ pub fn join_group(context: Context, request: JoinGroupRequest, reply: Reply<Join
         context,
         &request.group_id,
         reply,
-        |groups, caller, turn| groups.join(caller, &request, turn.now),
+        |groups, caller, turn| groups.join(caller, &request, turn.cluster, turn.now),
         failure,
     );
 }
@@ -167,7 +121,7 @@ pub fn sync_group(context: Context, request: SyncGroupRequest, reply: Reply<Sync
         context,
         &request.group_id,
         reply,
-        |groups, caller, turn| groups.sync(caller, &request, turn.now),
+        |groups, caller, turn| groups.sync(caller, &request, turn.cluster, turn.now),
         |code| {
             // Older clients take a loading coordinator for fatal here, so they are told to rejoin.
             let error_code = match code {
@@ -184,7 +138,7 @@ pub fn heartbeat(context: Context, request: HeartbeatRequest, reply: Reply<Heart
         context,
         &request.group_id,
         reply,
-        |groups, caller, turn| groups.heartbeat(caller, &request, turn.now),
+        |groups, caller, turn| groups.heartbeat(caller, &request, turn.cluster, turn.now),
         |code| {
             // As in Kafka, members carry on while their group is loaded.
             let error_code = match code {
@@ -201,7 +155,7 @@ pub fn leave_group(context: Context, request: LeaveGroupRequest, reply: Reply<Le
         context,
         &request.group_id,
         reply,
-        |groups, caller, turn| groups.leave(caller, &request, turn.now),
+        |groups, caller, turn| groups.leave(caller, &request, turn.cluster, turn.now),
         |error_code| LeaveGroupResponse { error_code, ..Default::default() },
     );
 }

@@ -1,6 +1,9 @@
 //! Consumer groups and their offsets.
 
 mod classic;
+mod consumer;
+mod coordinate;
+mod deletion;
 mod offsets;
 
 super::table::apis! {
@@ -13,4 +16,8 @@ super::table::apis! {
     sync_group::SyncGroupRequest => classic::sync_group,
     describe_groups::DescribeGroupsRequest => classic::describe_groups,
     list_groups::ListGroupsRequest => classic::list_groups,
+    delete_groups::DeleteGroupsRequest => deletion::delete_groups,
+    offset_delete::OffsetDeleteRequest => deletion::offset_delete,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest => consumer::heartbeat,
+    consumer_group_describe::ConsumerGroupDescribeRequest => consumer::describe,
 }

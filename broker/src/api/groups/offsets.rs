@@ -14,9 +14,8 @@ use klamm_wire::messages::offset_fetch::{
     OffsetFetchResponse, OffsetFetchResponseGroup, OffsetFetchResponsePartition,
     OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
 };
-use parking_lot::Mutex;
 
-use super::classic::{NO_MEMORY, coordinate, lacks_memory, of_kind};
+use super::coordinate::{Gathering, NO_MEMORY, coordinate, lacks_memory, of_kind};
 use crate::api::{Context, Reply};
 use crate::groups::Catalog;
 
@@ -29,7 +28,7 @@ pub fn offset_commit(
     reply: Reply<OffsetCommitRequest>,
 ) {
     if lacks_memory(&context, &request.group_id, |groups| {
-        groups.commit_would_grow(&request, &Catalog(context.hosted().image()))
+        groups.commit_would_grow(&request, &Catalog(&context.hosted()))
     }) {
         return reply.send(&commit_failure(&request, NO_MEMORY));
     }
@@ -39,9 +38,7 @@ pub fn offset_commit(
         context,
         &request.group_id,
         reply,
-        |groups, caller, turn| {
-            groups.commit_offsets(caller, &request, &Catalog(turn.image), turn.now)
-        },
+        |groups, caller, turn| groups.commit_offsets(caller, &request, turn.cluster, turn.now),
         move |code| commit_failure(&kept, code),
     );
 }
@@ -56,14 +53,6 @@ fn commit_failure(request: &OffsetCommitRequest, error_code: ErrorCode) -> Offse
         OffsetCommitResponseTopic { name, topic_id, partitions: partitions.collect() }
     });
     OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
-}
-
-/// An OffsetFetch whose groups answer one by one. Whoever lets go of it last sends the response.
-struct Gathering {
-    reply: Reply<OffsetFetchRequest>,
-    /// What a version with a single group asked for.
-    topics: Option<Vec<OffsetFetchRequestTopic>>,
-    groups: Mutex<Vec<OffsetFetchResponseGroup>>,
 }
 
 pub fn offset_fetch(
@@ -81,8 +70,7 @@ pub fn offset_fetch(
     let mut seen = HashSet::new();
     asked.retain(|group| seen.insert(group.group_id.clone()));
 
-    let groups = Mutex::new(vec![OffsetFetchResponseGroup::default(); asked.len()]);
-    let gathering = Arc::new(Gathering { reply, topics: request.topics, groups });
+    let gathering = Gathering::new(asked.len(), |groups| answer(reply, request.topics, groups));
     for (position, group) in asked.iter().enumerate() {
         let (gathering, group_id) = (gathering.clone(), group.group_id.clone());
         context.broker.groups.write(
@@ -90,12 +78,11 @@ pub fn offset_fetch(
             context.wakeups,
             |groups, turn| {
                 let caller = Caller { token: turn.token, version, client_id, address };
-                groups.fetch_offsets(caller, group, &Catalog(turn.image))
+                groups.fetch_offsets(caller, group, turn.cluster)
             },
             move |outcome| {
                 let answer = of_kind(outcome).unwrap_or_else(|code| fetch_failure(group_id, code));
-                gathering.groups.lock()[position] = answer;
-                gathering.release();
+                gathering.put(position, answer);
             },
         );
     }
@@ -111,21 +98,22 @@ fn fetch_failure(group_id: String, code: ErrorCode) -> OffsetFetchResponseGroup 
     OffsetFetchResponseGroup { group_id, error_code, topics: Vec::new() }
 }
 
-impl Gathering {
-    fn release(self: Arc<Self>) {
-        let Some(Self { reply, topics, groups }) = Arc::into_inner(self) else { return };
-        let mut groups = groups.into_inner();
-        let response = match reply.version() {
-            FIRST_WITH_MANY_GROUPS.. => OffsetFetchResponse { groups, ..Default::default() },
-            version => match groups.pop().unwrap_or_default() {
-                group if group.error_code.is_ok() || version >= FIRST_WITH_GROUP_ERROR => {
-                    as_whole_response(group)
-                }
-                failed => error_in_each_partition(topics.unwrap_or_default(), failed.error_code),
-            },
-        };
-        reply.send(&response);
-    }
+/// `topics` is what a version with a single group asked for.
+fn answer(
+    reply: Reply<OffsetFetchRequest>,
+    topics: Option<Vec<OffsetFetchRequestTopic>>,
+    mut groups: Vec<OffsetFetchResponseGroup>,
+) {
+    let response = match reply.version() {
+        FIRST_WITH_MANY_GROUPS.. => OffsetFetchResponse { groups, ..Default::default() },
+        version => match groups.pop().unwrap_or_default() {
+            group if group.error_code.is_ok() || version >= FIRST_WITH_GROUP_ERROR => {
+                as_whole_response(group)
+            }
+            failed => error_in_each_partition(topics.unwrap_or_default(), failed.error_code),
+        },
+    };
+    reply.send(&response);
 }
 
 fn as_group(

@@ -3,18 +3,19 @@
 //! what the machine is for.
 
 mod append;
+mod catalog;
 mod loader;
 mod shard;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_coordinator::{Effects, StateMachine};
-use klamm_metadata::Image;
+use klamm_coordinator::{Cluster, Effects, StateMachine};
 use klamm_settings::BrokerSettings;
 use klamm_wire::ErrorCode;
 use parking_lot::RwLock;
 
+pub use self::catalog::Catalog;
 use self::loader::Loader;
 use self::shard::Shard;
 pub use self::shard::Turn;
@@ -37,7 +38,7 @@ pub trait Coordinator: StateMachine<Response: Send> + Send + 'static {
     fn memory_bytes(&self) -> usize;
 
     /// Called after loading and after each change of the metadata, until it returns `None`.
-    fn follow_metadata(&mut self, image: &Image) -> Option<Effects<Self>>;
+    fn follow_metadata(&mut self, cluster: &dyn Cluster) -> Option<Effects<Self>>;
 }
 
 pub struct Runtime<M: Coordinator> {

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use klamm_coordinator::{Effects, Held, Now, Running, Token, Undone, build_batch};
-use klamm_metadata::Image;
+use klamm_coordinator::{Cluster, Effects, Held, Now, Running, Token, Undone, build_batch};
 use klamm_wire::{ErrorCode, LeaderEpoch, Offset};
 use parking_lot::Mutex;
 use tracing::{debug, warn};
 
-use super::Coordinator;
 use super::append::AppendError;
+use super::{Catalog, Coordinator};
 use crate::broker::Broker;
 use crate::clock;
 use crate::memory::Charge;
@@ -28,7 +27,7 @@ const TIMERS_PER_TURN: usize = 256;
 pub struct Turn<'a> {
     pub token: Token,
     pub now: Now,
-    pub image: &'a Image,
+    pub cluster: &'a dyn Cluster,
 }
 
 type Done<R> = Box<dyn FnOnce(Result<R, ErrorCode>) + Send>;
@@ -85,8 +84,8 @@ impl<M: Coordinator> Shard<M> {
 
     /// Starts serving with a machine that has replayed the whole log, all of it committed.
     pub fn activate(self: &Arc<Self>, machine: M, wakeups: &mut Wakeups) {
-        let memory = self.broker.memory.groups.charge(machine.memory_bytes());
-        let running = Running::new(machine, now());
+        let running = Running::new(machine, &Catalog(&self.broker.hosted()), now());
+        let memory = self.broker.memory.groups.charge(running.machine.memory_bytes());
         if let state @ State::Loading = &mut *self.state.lock() {
             *state = State::Active(Active { running, alarm: None, memory });
         }
@@ -121,8 +120,10 @@ impl<M: Coordinator> Shard<M> {
         };
         let token = active.running.admit(done);
         let hosted = self.broker.hosted();
-        let effects =
-            step(&mut active.running.machine, Turn { token, now: now(), image: hosted.image() });
+        let effects = step(
+            &mut active.running.machine,
+            Turn { token, now: now(), cluster: &Catalog(&hosted) },
+        );
         self.carry_out(active, effects, &hosted, wakeups);
         self.set_alarm(active);
     }
@@ -133,7 +134,7 @@ impl<M: Coordinator> Shard<M> {
         let Ok(active) = state.active() else { return };
         // Taken under the lock, so that no earlier step has seen newer metadata.
         let hosted = self.broker.hosted();
-        while let Some(effects) = active.running.machine.follow_metadata(hosted.image())
+        while let Some(effects) = active.running.machine.follow_metadata(&Catalog(&hosted))
             && self.carry_out(active, effects, &hosted, wakeups)
         {}
         self.set_alarm(active);
@@ -146,7 +147,9 @@ impl<M: Coordinator> Shard<M> {
         active.alarm.take_if(|(deadline, _)| *deadline == set_for);
         let (hosted, now) = (self.broker.hosted(), now());
         for _ in 0..TIMERS_PER_TURN {
-            let Some(effects) = active.running.machine.expire(now) else { break };
+            let Some(effects) = active.running.machine.expire(&Catalog(&hosted), now) else {
+                break;
+            };
             self.carry_out(active, effects, &hosted, wakeups);
         }
         self.set_alarm(active);
@@ -176,9 +179,10 @@ impl<M: Coordinator> Shard<M> {
         wakeups: &mut Wakeups,
     ) -> bool {
         let append = |records: &[M::Record]| self.append(records, hosted, wakeups);
-        match active.running.carry_out(effects, now(), append) {
+        let outcome = active.running.carry_out(effects, now(), append);
+        active.memory.resize(active.running.machine.memory_bytes());
+        match outcome {
             Ok(held) => {
-                active.memory.resize(active.running.machine.memory_bytes());
                 self.answer_once_committed(held, wakeups);
                 true
             }

@@ -3,8 +3,10 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use klamm_coordinator::groups::{self, GroupConfig, GroupCoordinator, Response, TopicInfo, Topics};
-use klamm_coordinator::{Held, Now, Progress, Recovery, Running, Undone, build_batch};
+use klamm_coordinator::groups::{self, ConsumerConfig, GroupConfig, GroupCoordinator, Response};
+use klamm_coordinator::{
+    Cluster, GroupTiming, Held, Now, Progress, Recovery, Running, TopicInfo, Undone, build_batch,
+};
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_replica::{Acks, Reader, ReplicaLog, Uncommitted, Write};
 use klamm_wire::messages::offset_commit::{
@@ -24,6 +26,14 @@ const CONFIG: GroupConfig = GroupConfig {
     max_session_timeout: Duration::MAX,
     max_size: 1,
     max_offset_metadata_bytes: 0,
+    offsets_retention: Duration::MAX,
+    retention_check_interval: Duration::MAX,
+    consumer: ConsumerConfig {
+        assignors: Vec::new(),
+        max_size: 1,
+        may_upgrade: false,
+        may_downgrade: false,
+    },
 };
 
 pub enum Shard {
@@ -51,13 +61,25 @@ struct OneTopic;
 
 const TOPIC: TopicInfo = TopicInfo { id: TopicId::NONE, name: "read", partitions: 1 };
 
-impl Topics for OneTopic {
-    fn named(&self, _: &str) -> Option<TopicInfo<'_>> {
+impl Cluster for OneTopic {
+    fn version(&self) -> u64 {
+        0
+    }
+
+    fn topics(&self) -> Box<dyn Iterator<Item = TopicInfo<'_>> + '_> {
+        Box::new([TOPIC].into_iter())
+    }
+
+    fn topic_named(&self, _: &str) -> Option<TopicInfo<'_>> {
         Some(TOPIC)
     }
 
-    fn with_id(&self, _: TopicId) -> Option<TopicInfo<'_>> {
+    fn topic(&self, _: TopicId) -> Option<TopicInfo<'_>> {
         Some(TOPIC)
+    }
+
+    fn group_timing(&self, _: &str) -> GroupTiming {
+        unreachable!("no group has members")
     }
 }
 
@@ -71,8 +93,11 @@ impl Hosted {
         if progress.expect("the log holds what coordinators wrote") == Progress::Done
             && let Some(Shard::Loading(recovery)) = self.shard.take()
         {
-            self.shard =
-                Some(Shard::Active(Running::new(recovery.machine, Now { monotonic, unix_ms: 0 })));
+            self.shard = Some(Shard::Active(Running::new(
+                recovery.machine,
+                &OneTopic,
+                Now { monotonic, unix_ms: 0 },
+            )));
         }
     }
 }

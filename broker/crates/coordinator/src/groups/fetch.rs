@@ -9,8 +9,8 @@ use klamm_wire::messages::offset_fetch::{
 use klamm_wire::{ErrorCode, LeaderEpoch, Offset, TopicId};
 
 use super::offsets::GroupOffsets;
-use super::{Caller, GroupCoordinator, OffsetCommitValue, TopicInfo, Topics};
-use crate::Effects;
+use super::{Caller, GroupCoordinator, OffsetCommitValue};
+use crate::{Cluster, Effects, TopicInfo};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 10;
 
@@ -21,17 +21,20 @@ impl GroupCoordinator {
         &self,
         caller: Caller<'_>,
         request: &OffsetFetchRequestGroup,
-        topics: &impl Topics,
+        cluster: &dyn Cluster,
     ) -> Effects<Self> {
         let none = GroupOffsets::new();
         let offsets = self.offsets.of_group(&request.group_id).unwrap_or(&none);
+        let group = self.consumers.get(request.group_id.as_str());
+        let refusal = group.and_then(|group| group.admit_fetch(request).err());
         let response = OffsetFetchResponseGroup {
             group_id: request.group_id.clone(),
             topics: match &request.topics {
-                Some(asked) => chosen(offsets, asked, caller.version, topics),
-                None => all(offsets, topics),
+                _ if refusal.is_some() => Vec::new(),
+                Some(asked) => chosen(offsets, asked, caller.version, cluster),
+                None => all(offsets, cluster),
             },
-            error_code: ErrorCode::NONE,
+            error_code: refusal.unwrap_or_default(),
         };
         let mut effects = Effects::default();
         effects.respond(caller.token, response);
@@ -39,10 +42,10 @@ impl GroupCoordinator {
     }
 }
 
-fn all(offsets: &GroupOffsets, topics: &impl Topics) -> Vec<OffsetFetchResponseTopics> {
+fn all(offsets: &GroupOffsets, cluster: &dyn Cluster) -> Vec<OffsetFetchResponseTopics> {
     let mut found = Vec::new();
     for (name, stored) in offsets {
-        let Some(topic) = topics.named(name) else { continue };
+        let Some(topic) = cluster.topic_named(name) else { continue };
         let partitions: Vec<_> = stored
             .iter()
             .filter(|(_, value)| applies_to(value, topic))
@@ -60,13 +63,14 @@ fn chosen(
     offsets: &GroupOffsets,
     asked: &[OffsetFetchRequestTopics],
     version: i16,
-    topics: &impl Topics,
+    cluster: &dyn Cluster,
 ) -> Vec<OffsetFetchResponseTopics> {
     let by_id = version >= FIRST_WITH_TOPIC_IDS;
     // An offset is sent once, or four bytes of request could ask for its metadata over and over.
     let mut sent = BTreeSet::new();
     let of_topic = |asked: &OffsetFetchRequestTopics| {
-        let topic = if by_id { topics.with_id(asked.topic_id) } else { topics.named(&asked.name) };
+        let topic =
+            if by_id { cluster.topic(asked.topic_id) } else { cluster.topic_named(&asked.name) };
         let stored = topic.and_then(|topic| offsets.get(topic.name));
         let of_partition = |&index: &i32| match (topic, stored.and_then(|all| all.get(&index))) {
             (Some(topic), Some(value)) if applies_to(value, topic) => {

@@ -1,11 +1,13 @@
 //! Estimates the memory that groups take, and tells which requests would add to it. A caller that
 //! is short of memory refuses only those, so that the groups that exist carry on.
 
+use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use klamm_wire::messages::join_group::JoinGroupRequest;
 use klamm_wire::messages::offset_commit::OffsetCommitRequest;
 use klamm_wire::messages::sync_group::SyncGroupRequest;
 
-use super::{GroupCoordinator, GroupMetadataValue, MemberMetadata, Topics};
+use super::{GroupCoordinator, GroupMetadataValue, MemberMetadata};
+use crate::Cluster;
 
 /// What an entry takes in its maps and timers beyond its strings, rounded up.
 pub(super) const GROUP_BYTES: usize = 4096;
@@ -30,7 +32,15 @@ impl GroupCoordinator {
         self.group_bytes + self.offsets.memory_bytes()
     }
 
+    pub fn heartbeat_would_grow(&self, request: &ConsumerGroupHeartbeatRequest) -> bool {
+        let group = self.consumers.get(request.group_id.as_str());
+        group.map_or(request.member_epoch == 0, |group| group.heartbeat_would_grow(request))
+    }
+
     pub fn join_would_grow(&self, request: &JoinGroupRequest) -> bool {
+        if let Some(group) = self.consumers.get(request.group_id.as_str()) {
+            return group.join_would_grow(request);
+        }
         let group = self.groups.get(request.group_id.as_str());
         group.is_none_or(|group| group.join_would_grow(request))
     }
@@ -44,11 +54,11 @@ impl GroupCoordinator {
         new_bytes > old_bytes.max(members * SLACK_BYTES)
     }
 
-    pub fn commit_would_grow(&self, request: &OffsetCommitRequest, topics: &impl Topics) -> bool {
+    pub fn commit_would_grow(&self, request: &OffsetCommitRequest, cluster: &dyn Cluster) -> bool {
         let offsets = self.offsets.of_group(&request.group_id);
         request.topics.iter().any(|asked| {
             // A version has either the id or the name. An unknown topic stores nothing.
-            let topic = topics.with_id(asked.topic_id).or_else(|| topics.named(&asked.name));
+            let topic = cluster.topic(asked.topic_id).or_else(|| cluster.topic_named(&asked.name));
             let Some(topic) = topic else { return false };
             let stored = offsets.and_then(|offsets| offsets.get(topic.name));
             asked.partitions.iter().any(|partition| {

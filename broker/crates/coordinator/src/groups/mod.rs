@@ -1,13 +1,17 @@
 //! The groups and offsets of one `__consumer_offsets` partition.
 //!
-//! What is stored (offsets, and each group's last settled generation) changes only in `replay`.
-//! A rebalance in progress is not stored: the live group is built from its stored generation
-//! after recovery. If an assignment cannot be appended, the group rebalances again; if any other
-//! change cannot, the group goes back to its stored generation.
+//! What is stored changes only in `replay`: offsets, groups under the consumer protocol, and each
+//! classic group's last settled generation. A classic rebalance in progress is not stored: the live
+//! group is built from its stored generation after recovery. If an assignment cannot be appended,
+//! the group rebalances again; if any other change cannot, it goes back to its stored generation.
 
 mod classic;
 mod commit;
+mod consumer;
+mod consumer_groups;
+mod deletion;
 mod describe;
+mod expiry;
 mod fetch;
 mod footprint;
 mod membership;
@@ -15,18 +19,24 @@ mod offsets;
 mod records;
 mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::classic::{ClassicGroup, Step};
+use self::consumer::ConsumerGroup;
+pub use self::consumer::{
+    Assignor, ClassicTerms, Entry, GroupEpoch, Holding, Matches, Member, Progress, TargetEpoch,
+};
+use self::expiry::Sweep;
 use self::offsets::OffsetStore;
 pub use self::records::{GroupMetadataValue, MemberMetadata, OffsetCommitValue, OffsetKey, Record};
-pub use self::types::{Caller, GroupConfig, GroupState, Response, TopicInfo, Topics};
+pub use self::types::{Caller, ConsumerConfig, GroupConfig, GroupState, Response};
 use crate::timers::Timers;
-use crate::{Effects, EncodedRecord, Now, RecordError, StateMachine, Token};
+use crate::{Cluster, Effects, EncodedRecord, Now, RecordError, StateMachine, Token};
 
 pub type GroupId = Arc<str>;
+pub type MemberId = Arc<str>;
 
 /// The `__consumer_offsets` partition that holds a group: Kafka's `abs(hashCode) % count`.
 /// `None` if there are no partitions.
@@ -38,16 +48,28 @@ pub fn partition_for(group_id: &str, partitions: usize) -> Option<usize> {
     (hash.checked_abs().unwrap_or(0) as usize).checked_rem(partitions)
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    /// The earliest of a classic group's own timers.
+    Classic(GroupId),
+    /// Of a member of a group under the consumer protocol.
+    Session(GroupId, MemberId),
+    /// For such a member to do what it has been told.
+    Rebalance(GroupId, MemberId),
+}
+
 pub struct GroupCoordinator {
     config: GroupConfig,
     stored: BTreeMap<GroupId, GroupMetadataValue>,
     offsets: OffsetStore,
     groups: BTreeMap<GroupId, ClassicGroup>,
-    /// Each group's earliest deadline.
-    timers: Timers<GroupId>,
+    /// Between steps, no id is both here and in `groups`.
+    consumers: BTreeMap<GroupId, ConsumerGroup>,
+    timers: Timers<Timer>,
+    sweep: Sweep,
     /// Indexed by [`GroupState`].
     counts: [usize; GroupState::ALL.len()],
-    /// The estimated memory of `stored` and `groups`.
+    /// The estimated memory of `stored`, `groups` and `consumers`.
     group_bytes: usize,
     rng: fastrand::Rng,
 }
@@ -56,7 +78,9 @@ impl GroupCoordinator {
     /// The seed makes member ids, so a broker draws a fresh one for every coordinator.
     pub fn new(config: GroupConfig, seed: u64) -> Self {
         Self {
+            sweep: Sweep::at(config.retention_check_interval),
             config,
+            consumers: BTreeMap::new(),
             stored: BTreeMap::new(),
             offsets: OffsetStore::default(),
             groups: BTreeMap::new(),
@@ -75,7 +99,12 @@ impl GroupCoordinator {
         self.offsets.len()
     }
 
-    /// Runs one step of a group, if it exists, and keeps the timers and counts in line with it.
+    fn state_of(&self, group_id: &str) -> Option<GroupState> {
+        let consumer = self.consumers.get(group_id).map(ConsumerGroup::state);
+        consumer.or_else(|| self.groups.get(group_id).map(ClassicGroup::state))
+    }
+
+    /// Runs one step of a classic group, if it exists, and keeps the timers and counts in line with it.
     fn step<T>(
         &mut self,
         group_id: &str,
@@ -93,8 +122,8 @@ impl GroupCoordinator {
         self.counts[group.state() as usize] += 1;
         match group.next_deadline() {
             next if next == deadline => {}
-            Some(next) => self.timers.set(group.id().clone(), next),
-            None => self.timers.cancel(group.id()),
+            Some(next) => self.timers.set(Timer::Classic(group.id().clone()), next),
+            None => self.timers.cancel(&Timer::Classic(group.id().clone())),
         }
         Some(outcome)
     }
@@ -112,22 +141,50 @@ impl GroupCoordinator {
         let group = self.groups.remove(group_id)?;
         self.group_bytes -= group.memory_bytes();
         self.counts[group.state() as usize] -= 1;
-        self.timers.cancel(group_id);
+        self.timers.cancel(&Timer::Classic(group_id.clone()));
         Some(group)
     }
 
-    /// Builds the live group from what is stored of it.
+    /// Builds the live classic group from what is stored of it.
     fn restore(&mut self, group_id: &GroupId, now: Now) {
-        let stored = self.stored.get(group_id).cloned();
-        if stored.is_some() || self.offsets.of_group(group_id).is_some() {
-            self.ensure_group(group_id);
+        if self.consumers.contains_key(group_id) {
+            return;
         }
-        if let Some(stored) = stored {
-            // No request waits on a group this new, so restoring it has no effects.
-            self.step(group_id, now, &mut Effects::default(), |group, step| {
-                group.restore(stored, step);
-            });
+        match self.stored.get(group_id) {
+            Some(stored) => self.restore_from(group_id, stored.clone(), now),
+            None if self.offsets.of_group(group_id).is_some() => self.ensure_group(group_id),
+            None => {}
         }
+    }
+
+    fn restore_from(&mut self, group_id: &GroupId, stored: GroupMetadataValue, now: Now) {
+        self.ensure_group(group_id);
+        // No request waits on a group this new, so restoring it has no effects.
+        self.step(group_id, now, &mut Effects::default(), |group, step| {
+            group.restore(stored, step);
+        });
+    }
+
+    /// Undoes a step whose record of a classic group was not appended.
+    fn revert_classic(
+        &mut self,
+        group_id: &GroupId,
+        value: Option<&GroupMetadataValue>,
+        now: Now,
+    ) -> Vec<Token> {
+        let stored_generation = self.stored.get(group_id).map(|stored| stored.generation);
+        let assigns = |value: &GroupMetadataValue| {
+            !value.members.is_empty() && stored_generation != Some(value.generation)
+        };
+        if value.is_some_and(assigns) && !self.consumers.contains_key(group_id) {
+            // Going back further would fence static members that restarted in this rebalance.
+            // Every member has yet to rejoin, so the step has no effects.
+            self.step(group_id, now, &mut Effects::default(), ClassicGroup::discard_assignment);
+            return Vec::new();
+        }
+        let dropped = self.remove_group(group_id).iter().flat_map(ClassicGroup::waiting).collect();
+        self.restore(group_id, now);
+        dropped
     }
 }
 
@@ -147,7 +204,9 @@ impl StateMachine for GroupCoordinator {
         match record {
             Record::Offset(key, Some(value)) => {
                 // A consumer that assigns itself partitions has a group with nothing but offsets.
-                self.ensure_group(&key.group);
+                if !self.consumers.contains_key(&key.group) {
+                    self.ensure_group(&key.group);
+                }
                 self.offsets.insert(key, value);
             }
             Record::Offset(key, None) => self.offsets.remove(&key),
@@ -162,44 +221,51 @@ impl StateMachine for GroupCoordinator {
                 self.group_bytes -= old.as_ref().map_or(0, footprint::of_stored);
                 self.remove_group(&group_id);
             }
+            Record::Consumer(group_id, entry) => self.replay_entry(group_id, entry),
         }
     }
 
-    fn activate(&mut self, now: Now) {
-        for group_id in self.stored.keys().cloned().collect::<Vec<_>>() {
+    fn activate(&mut self, cluster: &dyn Cluster, now: Now) {
+        // Which groups are classic shows only now: in a compacted log, a group's offsets may come
+        // before its members, and a tombstone after the offsets that outlived it.
+        for group_id in self.groups.keys().cloned().collect::<Vec<_>>() {
+            self.remove_group(&group_id);
+        }
+        let ids = self.stored.keys().chain(self.offsets.group_ids());
+        for group_id in ids.cloned().collect::<BTreeSet<_>>() {
             self.restore(&group_id, now);
         }
+        self.start_consumer_sessions(cluster, now);
+        self.sweep = Sweep::at(now.after(self.config.retention_check_interval));
     }
 
     fn revert(&mut self, records: &[Record], now: Now) -> Vec<Token> {
         let mut dropped = Vec::new();
         for record in records {
-            // Offsets need no undoing: they change only in `replay`.
-            let Record::Group(group_id, value) = record else { continue };
-            let stored_generation = self.stored.get(group_id).map(|stored| stored.generation);
-            let assigns = |value: &GroupMetadataValue| {
-                !value.members.is_empty() && stored_generation != Some(value.generation)
-            };
-            if value.as_ref().is_some_and(assigns) {
-                // Going back further would fence static members that restarted in this rebalance.
-                // Every member has yet to rejoin, so the step has no effects.
-                self.step(group_id, now, &mut Effects::default(), ClassicGroup::discard_assignment);
-            } else {
-                dropped.extend(self.remove_group(group_id).iter().flat_map(ClassicGroup::waiting));
-                self.restore(group_id, now);
+            match record {
+                Record::Offset(..) => {}
+                Record::Group(group_id, value) => {
+                    dropped.extend(self.revert_classic(group_id, value.as_ref(), now));
+                }
+                Record::Consumer(group_id, entry) => self.revert_entry(group_id, entry),
             }
         }
         dropped
     }
 
     fn next_deadline(&self) -> Option<Duration> {
-        self.timers.next_deadline()
+        self.timers.next_deadline().into_iter().chain(self.next_sweep()).min()
     }
 
-    fn expire(&mut self, now: Now) -> Option<Effects<Self>> {
-        let group_id = self.timers.due(now.monotonic)?.clone();
-        let mut effects = Effects::default();
-        self.step(&group_id, now, &mut effects, ClassicGroup::expire);
-        Some(effects)
+    fn expire(&mut self, cluster: &dyn Cluster, now: Now) -> Option<Effects<Self>> {
+        match self.timers.due(now.monotonic).cloned() {
+            Some(Timer::Classic(group_id)) => {
+                let mut effects = Effects::default();
+                self.step(&group_id, now, &mut effects, ClassicGroup::expire);
+                Some(effects)
+            }
+            Some(timer) => Some(self.expire_member(&timer, cluster, now)),
+            None => (self.next_sweep()? <= now.monotonic).then(|| self.sweep_a_group(now)),
+        }
     }
 }

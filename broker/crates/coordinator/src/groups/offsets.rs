@@ -81,6 +81,23 @@ impl OffsetStore {
         }
     }
 
+    pub fn group_ids(&self) -> impl Iterator<Item = &GroupId> {
+        self.groups.keys()
+    }
+
+    pub fn of_group_by_key(
+        &self,
+        group_id: &str,
+    ) -> impl Iterator<Item = (OffsetKey, &OffsetCommitValue)> {
+        self.groups.get_key_value(group_id).into_iter().flat_map(|(group, topics)| {
+            topics.iter().flat_map(move |(topic, partitions)| {
+                partitions.iter().map(move |(&partition, value)| {
+                    (OffsetKey { group: group.clone(), topic: topic.clone(), partition }, value)
+                })
+            })
+        })
+    }
+
     pub fn topic_ids(&self) -> impl Iterator<Item = TopicId> {
         self.holders.keys().copied()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use klamm_wire::{LeaderEpoch, Message, Offset, TopicId, message, structs};
 
-use super::GroupId;
+use super::{Entry, GroupId};
 use crate::{EncodedRecord, RecordError};
 
 /// The same key as [`OFFSET_KEY`], under the number that old Kafka releases gave it.
@@ -38,6 +38,9 @@ structs! {
         commit_timestamp: i64,
         expire_timestamp: i64 [1..=1] = -1,
         topic_id: TopicId [4.., tag 0],
+        /// Ours, and skipped by Kafka. It would go back to version 1 to store an expiry time, and
+        /// lose the topic id, which keeps a new topic from inheriting the offset.
+        tagged_expire_timestamp: i64 [4.., tag 10_000] = -1,
     }
 
     struct GroupMetadataKey {
@@ -78,7 +81,10 @@ pub struct OffsetKey {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     Offset(OffsetKey, Option<OffsetCommitValue>),
+    /// A classic group.
     Group(GroupId, Option<GroupMetadataValue>),
+    /// A part of a group under the consumer protocol.
+    Consumer(GroupId, Entry),
 }
 
 impl Record {
@@ -96,6 +102,7 @@ impl Record {
                 GroupMetadataKey { group: group.to_string() }.encode_versioned(GROUP_KEY),
                 value.as_ref().map(|value| value.encode_versioned(GROUP_VALUE_VERSION)),
             ),
+            Self::Consumer(group, entry) => return entry.encode(group),
         };
         Ok(EncodedRecord { key: key?, value: value.transpose()? })
     }
@@ -112,7 +119,7 @@ impl Record {
                 let GroupMetadataKey { group } = Message::decode(key, kind)?;
                 Ok(Self::Group(group.into(), value.map(decode_value).transpose()?))
             }
-            unknown => Err(RecordError::UnknownType(unknown)),
+            _ => Entry::decode(kind, key, value).map(|(group, entry)| Self::Consumer(group, entry)),
         }
     }
 }
@@ -122,7 +129,7 @@ fn split_version(mut bytes: &[u8]) -> Result<(i16, Bytes), RecordError> {
     Ok((version, Bytes::copy_from_slice(bytes)))
 }
 
-fn decode_value<M: Message>(value: &[u8]) -> Result<M, RecordError> {
+pub(super) fn decode_value<M: Message>(value: &[u8]) -> Result<M, RecordError> {
     let (version, body) = split_version(value)?;
     Ok(M::decode(body, version)?)
 }

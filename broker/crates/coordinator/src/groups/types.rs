@@ -3,17 +3,20 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use klamm_wire::TopicId;
+use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatResponse;
+use klamm_wire::messages::delete_groups::DeletableGroupResult;
 use klamm_wire::messages::heartbeat::HeartbeatResponse;
 use klamm_wire::messages::join_group::JoinGroupResponse;
 use klamm_wire::messages::leave_group::LeaveGroupResponse;
 use klamm_wire::messages::offset_commit::OffsetCommitResponse;
+use klamm_wire::messages::offset_delete::OffsetDeleteResponse;
 use klamm_wire::messages::offset_fetch::OffsetFetchResponseGroup;
 use klamm_wire::messages::sync_group::SyncGroupResponse;
 
+use super::Assignor;
 use crate::Token;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct GroupConfig {
     /// `group.initial.rebalance.delay.ms`
     pub initial_rebalance_delay: Duration,
@@ -25,6 +28,23 @@ pub struct GroupConfig {
     pub max_size: usize,
     /// `offset.metadata.max.bytes`
     pub max_offset_metadata_bytes: usize,
+    /// `offsets.retention.minutes`
+    pub offsets_retention: Duration,
+    /// `offsets.retention.check.interval.ms`
+    pub retention_check_interval: Duration,
+    pub consumer: ConsumerConfig,
+}
+
+/// For groups under the consumer protocol.
+#[derive(Clone, Debug)]
+pub struct ConsumerConfig {
+    /// `group.consumer.assignors`. The first is the default.
+    pub assignors: Vec<Assignor>,
+    /// `group.consumer.max.size`
+    pub max_size: usize,
+    /// `group.consumer.migration.policy`
+    pub may_upgrade: bool,
+    pub may_downgrade: bool,
 }
 
 /// Who sent a request, and in which version of its API.
@@ -36,34 +56,37 @@ pub struct Caller<'a> {
     pub address: IpAddr,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct TopicInfo<'a> {
-    pub id: TopicId,
-    pub name: &'a str,
-    pub partitions: usize,
-}
-
-/// The topics that exist. It must be no older than the metadata that made this broker the
-/// coordinator, since a topic missing from it is taken for deleted.
-pub trait Topics {
-    fn named(&self, name: &str) -> Option<TopicInfo<'_>>;
-    fn with_id(&self, id: TopicId) -> Option<TopicInfo<'_>>;
+impl Caller<'_> {
+    /// As Java prints an address. Tools strip the slash.
+    pub(super) fn host(&self) -> String {
+        format!("/{}", self.address)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupState {
     /// No members, though perhaps offsets.
     Empty,
-    /// Waiting for the members to join.
+    /// Classic: waiting for the members to join.
     PreparingRebalance,
-    /// Waiting for the leader's assignment.
+    /// Classic: waiting for the leader's assignment.
     CompletingRebalance,
+    /// Consumer protocol: the assignor has yet to run.
+    Assigning,
+    /// Consumer protocol: members are moving to their targets.
+    Reconciling,
     Stable,
 }
 
 impl GroupState {
-    pub const ALL: [Self; 4] =
-        [Self::Empty, Self::PreparingRebalance, Self::CompletingRebalance, Self::Stable];
+    pub const ALL: [Self; 6] = [
+        Self::Empty,
+        Self::PreparingRebalance,
+        Self::CompletingRebalance,
+        Self::Assigning,
+        Self::Reconciling,
+        Self::Stable,
+    ];
 
     /// As DescribeGroups and ListGroups spell it.
     pub fn name(self) -> &'static str {
@@ -71,6 +94,8 @@ impl GroupState {
             Self::Empty => "Empty",
             Self::PreparingRebalance => "PreparingRebalance",
             Self::CompletingRebalance => "CompletingRebalance",
+            Self::Assigning => "Assigning",
+            Self::Reconciling => "Reconciling",
             Self::Stable => "Stable",
         }
     }
@@ -110,6 +135,9 @@ responses! {
     Sync(SyncGroupResponse),
     Heartbeat(HeartbeatResponse),
     Leave(LeaveGroupResponse),
+    ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
+    DeleteGroup(DeletableGroupResult),
+    OffsetDelete(OffsetDeleteResponse),
     OffsetCommit(OffsetCommitResponse),
     OffsetFetch(OffsetFetchResponseGroup),
 }

@@ -1,6 +1,6 @@
-//! Random scripts: whatever happens, the log says what the live coordinator says.
+//! Random scripts: whatever happens, the log says what the live coordinator says, however much
+//! of it has been compacted.
 
-use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use klamm_coordinator::groups::{Caller, GroupCoordinator, GroupState, Response};
@@ -12,13 +12,13 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use crate::script::Script;
-use crate::world::World;
+use crate::world::{World, compact};
 
 /// `a` and `b` are dynamic members. `s` and `t` fight over one instance id. `x` has its own group.
 const CLIENTS: [(&str, &str); 5] =
     [("a", ""), ("b", ""), ("s", "instance=i"), ("t", "instance=i"), ("x", "group=h")];
 
-const REQUESTS: [&str; 14] = [
+const REQUESTS: [&str; 26] = [
     "join",
     "join v=9",
     "join v=5 protocols=sticky,range",
@@ -33,13 +33,27 @@ const REQUESTS: [&str; 14] = [
     "commit offset=2 epoch=4 metadata=m",
     "commit offset=3 topic=refunds v=10",
     "commit offset=4 generation=-1",
+    "commit offset=5 retention=20",
+    "sync assign=a:orders/0,s:orders/1",
+    "enter",
+    "enter topics=refunds assignor=range",
+    "enter topics= regex=.*s",
+    "beat",
+    "beat regex=",
+    "ack",
+    "beat generation=-1",
+    "beat generation=-2",
+    "delete-group",
+    "delete-offsets",
 ];
 
-const COMMANDS: [&str; 13] = [
+const COMMANDS: [&str; 15] = [
     "wait 1s",
     "wait 3s",
     "wait 6s",
     "wait 31s",
+    "wait 700s",
+    "grow orders partitions=3",
     "appends fail",
     "appends work",
     "appends work",
@@ -57,11 +71,11 @@ fn steps() -> impl Strategy<Value = Vec<String>> {
     // Single requests seldom add up to a whole rebalance.
     let everyone = move |request| CLIENTS.map(|client| line(client, request));
     let rebalance =
-        [&everyone("join")[..], &["wait 6s".to_owned()], &everyone(REQUESTS[5])].concat();
+        move |sync| [&everyone("join")[..], &["wait 6s".to_owned()], &everyone(sync)].concat();
     prop_oneof![
         10 => (select(&CLIENTS[..]), select(&REQUESTS[..])).prop_map(move |(c, r)| vec![line(c, r)]),
         4 => select(&COMMANDS[..]).prop_map(|command| vec![command.to_owned()]),
-        1 => Just(rebalance),
+        1 => select(vec![REQUESTS[5], REQUESTS[15]]).prop_map(rebalance),
     ]
 }
 
@@ -72,18 +86,27 @@ fn offsets(coordinator: &GroupCoordinator, world: &World, group: &str) -> Vec<(T
     coordinator.fetch_offsets(caller, &request, &world.topics).responses
 }
 
-fn assert_log_matches(world: &World) {
-    let (live, recovered) = (&world.coordinator, &world.recover());
+fn assert_log_matches(world: &World, rng: &mut fastrand::Rng) {
+    let cleaned = [0, rng.usize(..=world.log.len()), world.log.len()][rng.usize(..3)];
+    let log = compact(&world.log, cleaned, rng.bool());
+    let (live, recovered) = (&world.coordinator, &world.recover(&log));
     let groups = live.list(&ListGroupsRequest::default());
-    let ids = |of: &GroupCoordinator| -> Vec<String> {
-        of.list(&ListGroupsRequest::default()).into_iter().map(|group| group.group_id).collect()
+    // A group that never had members lives by its offsets. Without any, it only awaits the sweep.
+    let left = compact(&world.log, world.log.len(), false);
+    let is_stored = |id: &str| left.iter().any(|record| record.key[4..].starts_with(id.as_bytes()));
+    let ids = |of: &GroupCoordinator| -> Vec<_> {
+        let groups = of.list(&ListGroupsRequest::default()).into_iter();
+        let lasting = groups.filter(|group| is_stored(&group.group_id));
+        lasting.map(|group| (group.group_id, group.group_type)).collect()
     };
     assert_eq!(ids(live), ids(recovered));
     assert_eq!(live.offset_count(), recovered.offset_count());
     for group in &groups {
         let id = &group.group_id;
         assert_eq!(offsets(live, world, id), offsets(recovered, world, id));
-        if !group.group_state.ends_with("Rebalance") {
+        let inspect = |of: &GroupCoordinator| of.describe_consumer_group(id, &world.topics).ok();
+        assert_eq!(inspect(live), inspect(recovered));
+        if !group.group_state.ends_with("Rebalance") && is_stored(id) {
             assert_eq!(live.describe(id, 6), recovered.describe(id, 6));
         }
     }
@@ -103,26 +126,29 @@ proptest! {
 
     #[test]
     fn replaying_the_log_gives_the_live_state(steps in prop::collection::vec(steps(), 0..80)) {
-        let mut script = Script::new();
+        let (mut script, rng) = (Script::new(), &mut fastrand::Rng::with_seed(848));
         for line in steps.concat() {
             script.run(&line);
-            assert_log_matches(&script.world);
+            assert_log_matches(&script.world, rng);
         }
 
-        // Left alone, every request is answered, every group empties, and no timer remains.
+        // Left alone, every request is answered, and every group empties.
         script.run("appends work");
         script.run("wait 1000s");
-        assert_log_matches(&script.world);
+        assert_log_matches(&script.world, rng);
         prop_assert_eq!(script.unanswered.len(), 0);
         let coordinator = &script.world.coordinator;
-        prop_assert_eq!(coordinator.next_deadline(), None);
         let groups = coordinator.list(&ListGroupsRequest::default());
         prop_assert_eq!(coordinator.group_count(GroupState::Empty), groups.len());
 
-        // With the topics gone, every offset's last record is a tombstone.
+        // With the topics gone, so are the offsets.
         ["delete orders", "delete refunds", "clean"].into_iter().for_each(|line| script.run(line));
         prop_assert_eq!(script.world.coordinator.offset_count(), 0);
-        let compacted: BTreeMap<_, _> = script.world.log.iter().map(|r| (&r.key, &r.value)).collect();
-        prop_assert!(compacted.iter().all(|(key, value)| value.is_none() || key.starts_with(&[0, 2])));
+
+        // After the next sweep, nothing is left in memory or in the compacted log.
+        script.run("wait 600s");
+        let World { coordinator, log, .. } = &script.world;
+        prop_assert_eq!((coordinator.memory_bytes(), coordinator.next_deadline()), (0, None));
+        prop_assert_eq!(compact(log, log.len(), false), []);
     }
 }

@@ -3,18 +3,7 @@
 //! Sessions last 10s, rebalances 30s and the initial delay 3s. A group holds three members, and an
 //! offset's metadata eight characters. The topic `orders` has two partitions.
 
-use crate::script::transcript;
-
-macro_rules! scenarios {
-    ($($name:ident: $script:literal)*) => {$(
-        #[test]
-        fn $name() {
-            insta::with_settings!({ omit_expression => true, prepend_module_to_snapshot => false }, {
-                insta::assert_snapshot!(transcript($script));
-            });
-        }
-    )*};
-}
+use crate::script::scenarios;
 
 scenarios! {
     consumers_that_start_together_share_a_generation: "

@@ -1,41 +1,91 @@
 //! A coordinator with the log, clock and topics that a broker would give it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use klamm_coordinator::groups::{
-    GroupConfig, GroupCoordinator, Record, Response, TopicInfo, Topics,
+    Assignor, ConsumerConfig, GroupConfig, GroupCoordinator, Record, Response,
 };
-use klamm_coordinator::{Effects, EncodedRecord, Now, StateMachine, Token};
+use klamm_coordinator::{
+    Cluster, Effects, EncodedRecord, GroupTiming, Now, StateMachine, Token, TopicInfo,
+};
 use klamm_wire::TopicId;
 use uuid::Uuid;
 
-/// Every topic has two partitions.
+/// Kafka's defaults.
+const TIMING: GroupTiming = GroupTiming {
+    session_timeout: Duration::from_secs(45),
+    heartbeat_interval: Duration::from_secs(5),
+    assignment_interval: Duration::from_secs(1),
+};
+
 #[derive(Default)]
 pub struct Catalog {
-    ids: BTreeMap<String, TopicId>,
-    created: u128,
+    topics: BTreeMap<String, (TopicId, usize)>,
+    version: u64,
+    /// How often a coordinator has asked about topics.
+    pub lookups: Cell<usize>,
+}
+
+/// An id starts with its topic's name, so that transcripts can name deleted topics too.
+pub fn name_of(id: TopicId) -> String {
+    let name = id.0.as_u64_pair().0.to_be_bytes();
+    str::from_utf8(&name).unwrap().trim_end().to_owned()
 }
 
 impl Catalog {
-    pub fn create(&mut self, name: &str) {
-        self.created += 1;
-        self.ids.entry(name.to_owned()).or_insert(TopicId(Uuid::from_u128(self.created)));
+    /// Creates a topic, or grows it.
+    pub fn create(&mut self, name: &str, partitions: usize) {
+        self.version += 1;
+        let name_bits = u64::from_be_bytes(format!("{name:8}").as_bytes().try_into().unwrap());
+        let id = TopicId(Uuid::from_u64_pair(name_bits, self.version));
+        let (_, count) = self.topics.entry(name.to_owned()).or_insert((id, 0));
+        *count = partitions.max(*count);
     }
 
     pub fn delete(&mut self, name: &str) {
-        self.ids.remove(name);
+        self.version += 1;
+        self.topics.remove(name);
     }
 }
 
-impl Topics for Catalog {
-    fn named(&self, name: &str) -> Option<TopicInfo<'_>> {
-        self.ids.get_key_value(name).map(|(name, &id)| TopicInfo { id, name, partitions: 2 })
+impl Cluster for Catalog {
+    fn version(&self) -> u64 {
+        self.version
     }
 
-    fn with_id(&self, id: TopicId) -> Option<TopicInfo<'_>> {
-        self.ids.iter().find(|(_, other)| **other == id).and_then(|(name, _)| self.named(name))
+    fn topics(&self) -> Box<dyn Iterator<Item = TopicInfo<'_>> + '_> {
+        self.lookups.set(self.lookups.get() + 1);
+        let topics = self.topics.iter();
+        Box::new(topics.map(|(name, &(id, partitions))| TopicInfo { id, name, partitions }))
     }
+
+    fn topic_named(&self, name: &str) -> Option<TopicInfo<'_>> {
+        self.topics().find(|topic| topic.name == name)
+    }
+
+    fn topic(&self, id: TopicId) -> Option<TopicInfo<'_>> {
+        self.topics().find(|topic| topic.id == id)
+    }
+
+    fn group_timing(&self, _: &str) -> GroupTiming {
+        TIMING
+    }
+}
+
+/// What compaction leaves of a log's first `cleaned` records, followed by the rest.
+pub fn compact(
+    log: &[EncodedRecord],
+    cleaned: usize,
+    keeps_tombstones: bool,
+) -> Vec<EncodedRecord> {
+    let last: BTreeMap<_, _> =
+        log[..cleaned].iter().zip(0..).map(|(it, at)| (&it.key, at)).collect();
+    let survives = |&(at, record): &(usize, &EncodedRecord)| {
+        at >= cleaned || (last[&record.key] == at && (keeps_tombstones || record.value.is_some()))
+    };
+    log.iter().enumerate().filter(survives).map(|(_, record)| record.clone()).collect()
 }
 
 pub enum Event {
@@ -64,11 +114,19 @@ impl World {
             max_session_timeout: Duration::from_secs(1800),
             max_size: 3,
             max_offset_metadata_bytes: 8,
+            offsets_retention: Duration::from_secs(3600),
+            retention_check_interval: Duration::from_secs(600),
+            consumer: ConsumerConfig {
+                assignors: vec![Assignor::Uniform, Assignor::Range],
+                max_size: 3,
+                may_upgrade: true,
+                may_downgrade: true,
+            },
         };
         let mut topics = Catalog::default();
-        topics.create("orders");
+        topics.create("orders", 2);
         Self {
-            coordinator: GroupCoordinator::new(config, 0),
+            coordinator: GroupCoordinator::new(config.clone(), 0),
             config,
             topics,
             log: Vec::new(),
@@ -80,17 +138,18 @@ impl World {
     }
 
     pub fn now(&self) -> Now {
-        Now { monotonic: self.clock, unix_ms: self.clock.as_millis() as i64 }
+        Now { monotonic: self.clock, unix_ms: 1_800_000_000_000 + self.clock.as_millis() as i64 }
     }
 
     /// Keeps the caller's half of the contract in [`Effects`]. Commits are instant.
-    pub fn apply(&mut self, Effects { records, responses }: Effects<GroupCoordinator>) {
-        if self.appends_fail && !records.is_empty() {
+    pub fn apply(&mut self, effects: Effects<GroupCoordinator>) {
+        let Effects { preliminary, records, responses } = effects;
+        if self.appends_fail && !(preliminary.is_empty() && records.is_empty()) {
             let dropped = self.coordinator.revert(&records, self.now());
             let tokens = responses.into_iter().map(|(token, _)| token).chain(dropped);
             return self.events.extend(tokens.map(Event::Failed));
         }
-        for record in records {
+        for record in preliminary.into_iter().flatten().chain(records) {
             self.log.push(GroupCoordinator::encode(&record).unwrap());
             self.events.push(Event::Appended(record.clone()));
             self.coordinator.replay(record);
@@ -102,8 +161,9 @@ impl World {
         let end = self.clock + time;
         while let Some(deadline) = self.coordinator.next_deadline().filter(|&at| at <= end) {
             self.clock = self.clock.max(deadline);
-            let effects = self.coordinator.expire(self.now()).expect("the deadline has come");
-            if !effects.records.is_empty() || !effects.responses.is_empty() {
+            let effects =
+                self.coordinator.expire(&self.topics, self.now()).expect("the deadline has come");
+            if effects.preliminary.len() + effects.records.len() + effects.responses.len() > 0 {
                 self.events.push(Event::TimerFired(self.clock));
             }
             self.apply(effects);
@@ -119,18 +179,20 @@ impl World {
         }
     }
 
-    /// What another broker would make of the log.
-    pub fn recover(&self) -> GroupCoordinator {
-        let mut coordinator = GroupCoordinator::new(self.config, self.failovers + 1);
-        for EncodedRecord { key, value } in &self.log {
+    /// What another broker would make of a log.
+    pub fn recover(&self, log: &[EncodedRecord]) -> GroupCoordinator {
+        let mut coordinator = GroupCoordinator::new(self.config.clone(), self.failovers + 1);
+        for EncodedRecord { key, value } in log {
             coordinator.replay(GroupCoordinator::decode(key, value.as_deref()).unwrap());
         }
-        coordinator.activate(self.now());
+        coordinator.activate(&self.topics, self.now());
         coordinator
     }
 
+    /// The next coordinator finds the log compacted.
     pub fn fail_over(&mut self) {
-        self.coordinator = self.recover();
+        self.log = compact(&self.log, self.log.len(), false);
+        self.coordinator = self.recover(&self.log);
         self.failovers += 1;
     }
 }

@@ -8,14 +8,14 @@ use klamm_wire::messages::join_group::{
     JoinGroupRequest, JoinGroupResponse, JoinGroupResponseMember,
 };
 
-use super::members::{Member, MemberId, Terms};
+use super::members::{Member, Terms};
 use super::{ClassicGroup, Phase, Step, Timer, footprint, millis};
 use crate::Token;
-use crate::groups::Caller;
+use crate::groups::{Caller, MemberId};
 
 /// From this version on, a dynamic member is told its id before it counts as a member, so that
 /// a client that keeps timing out does not fill the group with ghosts (KIP-394).
-const FIRST_WITH_REQUIRED_ID: i16 = 4;
+pub const FIRST_WITH_REQUIRED_ID: i16 = 4;
 /// From this version on, a restarted static leader can be told to assign nothing (KIP-814).
 const FIRST_WITH_SKIP_ASSIGNMENT: i16 = 9;
 
@@ -34,7 +34,7 @@ pub fn join_error(member_id: &str, error_code: ErrorCode) -> JoinGroupResponse {
     }
 }
 
-fn new_member_id(prefix: &str, rng: &mut fastrand::Rng) -> MemberId {
+pub fn new_member_id(prefix: &str, rng: &mut fastrand::Rng) -> MemberId {
     let uuid = uuid::Builder::from_random_bytes(rng.u128(..).to_be_bytes()).into_uuid();
     let prefix = &prefix[..prefix.floor_char_boundary(MAX_ID_PREFIX_BYTES)];
     format!("{prefix}-{uuid}").into()
@@ -133,8 +133,7 @@ impl ClassicGroup {
         let member = Member {
             instance_id: request.group_instance_id.clone(),
             client_id: caller.client_id.to_owned(),
-            // As Java prints an address. Tools strip the slash.
-            client_host: format!("/{}", caller.address),
+            client_host: caller.host(),
             terms: Terms::of(request, caller.version),
             assignment: Bytes::new(),
             is_new: true,

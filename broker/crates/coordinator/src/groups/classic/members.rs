@@ -1,7 +1,6 @@
 //! A classic group's members, with the tallies that spare each request a pass over all of them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_wire::ErrorCode;
@@ -9,11 +8,11 @@ use klamm_wire::messages::join_group::JoinGroupRequest;
 
 use super::footprint;
 use crate::Token;
-
-pub(super) type MemberId = Arc<str>;
+use crate::groups::MemberId;
 
 /// What a member states in each JoinGroup.
-pub(super) struct Terms {
+#[derive(Clone)]
+pub struct Terms {
     pub session_timeout_ms: i32,
     pub rebalance_timeout_ms: i32,
     /// Each name with its metadata, the preferred first. No name repeats.
@@ -42,7 +41,7 @@ impl Terms {
     }
 }
 
-pub(super) struct Member {
+pub struct Member {
     /// Set for a static member.
     pub instance_id: Option<String>,
     pub client_id: String,

@@ -12,6 +12,7 @@ mod members;
 mod rebalance;
 mod session;
 mod stored;
+mod subscriptions;
 mod sync;
 
 use std::collections::BTreeSet;
@@ -19,10 +20,11 @@ use std::time::Duration;
 
 use klamm_wire::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
 
-pub(super) use self::join::join_error;
-use self::members::{Member, MemberId, Members, Waiting};
+pub(super) use self::join::{FIRST_WITH_REQUIRED_ID, join_error, new_member_id};
+pub(super) use self::members::Terms;
+use self::members::{Member, Members, Waiting};
 pub(super) use self::sync::sync_error;
-use super::{GroupConfig, GroupCoordinator, GroupId, GroupState};
+use super::{GroupConfig, GroupCoordinator, GroupId, GroupState, MemberId};
 use crate::timers::Timers;
 use crate::{Effects, Now, Token};
 
@@ -41,7 +43,7 @@ pub(super) struct Step<'a> {
 
 impl Step<'_> {
     fn after(&self, delay: Duration) -> Duration {
-        self.now.monotonic.saturating_add(delay)
+        self.now.after(delay)
     }
 }
 
@@ -111,6 +113,19 @@ impl ClassicGroup {
 
     pub fn protocol_type(&self) -> &str {
         &self.protocol_type
+    }
+
+    pub fn generation(&self) -> i32 {
+        self.generation
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&MemberId, &Member)> {
+        self.members.iter()
+    }
+
+    /// Whether a client has been handed an id, and may be about to join with it.
+    pub fn expects_members(&self) -> bool {
+        !self.invited.is_empty()
     }
 
     pub fn state(&self) -> GroupState {

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use klamm_wire::ErrorCode;
 
-use super::members::MemberId;
 use super::{ClassicGroup, Phase, Step, Timer, millis};
-use crate::groups::GroupState;
+use crate::groups::{GroupState, MemberId};
 
 impl ClassicGroup {
     /// Starts a rebalance, or moves along the one in progress.

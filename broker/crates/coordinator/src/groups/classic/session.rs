@@ -5,9 +5,9 @@ use klamm_wire::messages::heartbeat::HeartbeatRequest;
 use klamm_wire::messages::leave_group::MemberIdentity;
 use klamm_wire::messages::offset_commit::OffsetCommitRequest;
 
-use super::members::{Member, MemberId};
+use super::members::Member;
 use super::{ClassicGroup, Phase, Step, Timer, join_error, millis, sync_error};
-use crate::groups::GroupState;
+use crate::groups::{GroupState, MemberId};
 
 impl ClassicGroup {
     pub fn heartbeat(
@@ -92,6 +92,14 @@ impl ClassicGroup {
             }
             _ => {}
         }
+    }
+
+    /// Tells the requests that wait to start over, since the group moves to the other protocol.
+    pub fn dismiss_waiting(&mut self, step: &mut Step<'_>) {
+        for (id, token) in std::mem::take(&mut self.joins) {
+            step.effects.respond(token, join_error(&id, ErrorCode::REBALANCE_IN_PROGRESS));
+        }
+        self.fail_syncs(ErrorCode::REBALANCE_IN_PROGRESS, step);
     }
 
     /// The sender of a request, if it is a member and knows the current generation.

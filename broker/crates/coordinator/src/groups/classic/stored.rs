@@ -1,8 +1,8 @@
 //! A settled generation as a record, and the group that a record brings back.
 
-use super::members::{Member, MemberId, Terms};
+use super::members::{Member, Terms};
 use super::{ClassicGroup, Phase, Step};
-use crate::groups::{GroupMetadataValue, MemberMetadata, Record};
+use crate::groups::{GroupMetadataValue, MemberId, MemberMetadata, Record};
 
 impl ClassicGroup {
     /// Records the group, which is empty or stable.
@@ -59,6 +59,8 @@ impl ClassicGroup {
         self.renew_all_sessions(step);
         if self.members.len() > step.config.max_size {
             self.rebalance("the group is larger than group.max.size", step);
+        } else if self.leader.is_none() && !self.members.is_empty() {
+            self.rebalance("the group is back from the consumer protocol", step);
         }
     }
 }
