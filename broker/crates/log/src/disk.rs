@@ -42,6 +42,8 @@ pub fn room(file: &File) -> io::Result<Option<Room>> {
     let disk = rustix::fs::fstatvfs(file)?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
     let room = Room { free_bytes: bytes(disk.f_bavail), total_bytes: bytes(disk.f_blocks) };
+    #[cfg(test)]
+    let room = crate::tests::faults::pretended_room().unwrap_or(room);
     Ok((room.total_bytes > 0).then_some(room))
 }
 

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::set_len;
+use crate::disk::Room;
 
 thread_local! {
     static CHANGES: Cell<u64> = const { Cell::new(0) };
     static FAILING: RefCell<Range<u64>> = const { RefCell::new(0..0) };
+    static FREE_BYTES: Cell<Option<u64>> = const { Cell::new(None) };
     static SYNCED: RefCell<Synced> = RefCell::default();
 }
 
@@ -68,6 +70,18 @@ pub fn inject<T>(failing: Range<u64>, action: impl FnOnce() -> T) -> (T, bool) {
     FAILING.set(failing);
     let outcome = action();
     (outcome, CHANGES.get() > FAILING.take().start)
+}
+
+/// Runs `action` as if a disk of 1 GiB had only this much free.
+pub fn with_free_bytes<T>(free_bytes: u64, action: impl FnOnce() -> T) -> T {
+    FREE_BYTES.set(Some(free_bytes));
+    let outcome = action();
+    FREE_BYTES.set(None);
+    outcome
+}
+
+pub fn pretended_room() -> Option<Room> {
+    FREE_BYTES.get().map(|free_bytes| Room { free_bytes, total_bytes: 1 << 30 })
 }
 
 pub fn count_changes(action: impl FnOnce()) -> u64 {

@@ -45,6 +45,11 @@ impl Disk {
         Self { root: TempDir::new().unwrap(), config }
     }
 
+    /// For tests that sync thousands of times.
+    fn in_memory(config: LogConfig) -> Self {
+        Self { root: TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap(), config }
+    }
+
     fn volume(&self) -> Volume {
         Volume::open(&[self.root.path().to_owned()], NODE, 2).unwrap()
     }

@@ -5,7 +5,7 @@ use super::*;
 /// Two groups of three segments, with indexes and a stale `tail.state`. The second group holds a
 /// tombstone that is past its horizon, as one copied from a leader may be, for a key in the first.
 fn two_groups() -> (Disk, Log) {
-    let disk = Disk::new(compacting(30_000, eager()));
+    let disk = Disk::in_memory(compacting(30_000, eager()));
     let mut log = disk.open();
     let large = |key: &str| format!("{key}={}", key.repeat(9000));
     append(&mut log, keyed(BatchBuilder::new(0), "gone=1 a=1")).unwrap();
@@ -91,7 +91,7 @@ fn a_crash_while_recovery_finishes_a_merge_is_as_harmless() {
     let (stopped, log) = stopped_after_a_commit();
     drop(log);
     for point in 0.. {
-        let disk = Disk::new(stopped.config.clone());
+        let disk = Disk::in_memory(stopped.config.clone());
         fs::create_dir(disk.folder()).unwrap();
         for file in fs::read_dir(stopped.folder()).unwrap().map(Result::unwrap) {
             let copy = disk.folder().join(file.file_name());

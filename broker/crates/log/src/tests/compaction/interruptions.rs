@@ -25,7 +25,7 @@ fn meddle_throughout(
     check: impl Fn(&Disk, Volume, Log, Option<Compacted>),
 ) {
     for turn in 1.. {
-        let disk = Disk::new(compacting(300, eager()));
+        let disk = Disk::in_memory(compacting(300, eager()));
         let volume = disk.volume();
         let mut log = disk.open_in(&volume).unwrap();
         for batches in [["a=1", "b=1"], ["a=2", "c=1"], ["c=2", "d=1"], ["d=2", "e=1"]] {
@@ -112,4 +112,20 @@ fn a_pass_leaves_no_trace_in_the_topic_that_takes_a_deleted_ones_name() {
             assert_eq!((disk.bases(), fs::read_dir(disk.folder()).unwrap().count()), (vec![0], 2));
         },
     );
+}
+
+#[test]
+fn a_pass_stops_short_of_filling_the_disk_and_goes_on_where_its_result_fits() {
+    let disk = Disk::in_memory(compacting(1000, eager()));
+    let mut log = disk.open();
+    add_segment(&mut log, 0, &["a=1", "a=2"]);
+    add_segment(&mut log, 0, &["a=3"]);
+    let mut pass = |spare_bytes: u64| {
+        faults::with_free_bytes((8 << 20) + spare_bytes, || compact(&mut log, BUFFER_BYTES, 0))
+    };
+    assert!(pass(100).unwrap_err().is_out_of_space());
+    assert_eq!(disk.bases(), [0, 2, 3]);
+    assert_tidy(&disk);
+    assert!(pass(200).unwrap().is_some());
+    assert_eq!(listing(&mut log), "2:a=3");
 }

@@ -112,7 +112,7 @@ impl Model {
 
 /// A new follower, which knows nothing of compaction, must end up with the same log and state.
 fn assert_copies(log: &mut Log, epochs: i32, compares_producers: bool) {
-    let disk = Disk::new(segments_of(2000));
+    let disk = Disk::in_memory(segments_of(2000));
     let mut copy = disk.open();
     while copy.end_offset() < log.end_offset() {
         let records = read(log, copy.end_offset().0, i64::MAX, 500, true);
@@ -134,8 +134,10 @@ fn assert_copies(log: &mut Log, epochs: i32, compares_producers: bool) {
 }
 
 fn run(segment_bytes: u64, steps: &[Step]) {
-    let disk =
-        Disk::new(LogConfig { index_interval_bytes: 200, ..compacting(segment_bytes, eager()) });
+    let disk = Disk::in_memory(LogConfig {
+        index_interval_bytes: 200,
+        ..compacting(segment_bytes, eager())
+    });
     let (mut log, mut model) = (disk.open(), Model::default());
     let mut was_truncated = false;
     for step in steps {
