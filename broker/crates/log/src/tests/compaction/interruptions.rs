@@ -104,7 +104,7 @@ fn a_change_of_policy_ends_a_pass() {
 fn a_pass_leaves_no_trace_in_the_topic_that_takes_a_deleted_ones_name() {
     meddle_throughout(
         |volume, _| {
-            volume.delete_log(&name("orders", 1, 0)).unwrap();
+            volume.delete_topic(name("orders", 1, 0).id.topic).unwrap();
             drop(volume.open_log(&name("orders", 2, 0), segments_of(300)).unwrap());
         },
         |disk, _, _, outcome| {
