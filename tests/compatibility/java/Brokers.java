@@ -138,7 +138,7 @@ final class Brokers extends Checks implements AutoCloseable {
         .formatted(host(id), folder.resolve("metadata"));
   }
 
-  /** Node 0 is the only controller, so scenarios stop only the others. */
+  /** Node 0 is the only controller, so that a scenario may stop both others at once. */
   private String kafkaSettings(int id) {
     return """
         process.roles=broker%s

@@ -7,7 +7,7 @@ import java.util.concurrent.Future;
 /** Assertions, and waiting for them to hold. */
 class Checks {
   /** Only a failing scenario waits this long, so it is generous enough for a crowded machine. */
-  static final Duration PATIENCE = Duration.ofSeconds(Long.getLong("klamm.patience", 120));
+  static final Duration PATIENCE = Duration.ofMinutes(2);
 
   private static final long FIRST_PAUSE_MS = 25;
   private static final long LONGEST_PAUSE_MS = 500;

@@ -40,10 +40,9 @@ final class Child extends Checks implements AutoCloseable {
     }
   }
 
-  /** Waits for the process to end by itself, and returns its output. */
-  String succeed() throws InterruptedException {
-    check(process.waitFor() == 0, "a process ended with " + process.exitValue() + "; " + tail());
-    return output();
+  /** Waits for the process to end by itself, and returns its status. */
+  int await() throws InterruptedException {
+    return process.waitFor();
   }
 
   /** Sends SIGTERM, and waits for the process to end. */
@@ -61,7 +60,7 @@ final class Child extends Checks implements AutoCloseable {
     }
   }
 
-  private String tail() {
+  String tail() {
     List<String> lines = output().lines().toList();
     var last = lines.subList(Math.max(0, lines.size() - TAIL_LINES), lines.size());
     return log + " ends:\n" + String.join("\n", last);

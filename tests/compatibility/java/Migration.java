@@ -8,7 +8,9 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -58,8 +60,12 @@ final class Migration extends Scenario {
     eventually(() -> equal("7200000", topicConfig(ORDERS).get("retention.ms").value()));
     mirrorMaker.stop();
     compareRecords(source, target);
+    equal(Set.of(ORDERS, "customers"), topicsOf(source).collect(Collectors.toSet()));
+    var copies = topicsOf(target).filter(topic -> !topic.endsWith(".internal"));
+    equal(Set.of(ORDERS, "customers", "heartbeats"), copies.collect(Collectors.toSet()));
 
     // A group that had caught up resumes exactly. One that lagged may read again, and misses nothing.
+    use(target);
     write(200, 210);
     equal(numbered(200, 210), consumeUpTo("billing", 209));
     List<String> audited = consumeUpTo("audit", 209);
@@ -115,6 +121,11 @@ final class Migration extends Scenario {
       }
     }
     equal(contents.get(0), contents.get(1));
+  }
+
+  private Stream<String> topicsOf(Brokers brokers) throws Exception {
+    use(brokers);
+    return admin().listTopics().names().get().stream();
   }
 
   private static String content(ConsumerRecord<String, String> record) {

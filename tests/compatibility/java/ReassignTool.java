@@ -27,7 +27,7 @@ final class ReassignTool extends ToolScenario {
         Reassignment of partition NAME-1 is completed.
         """;
     eventually(() -> reassign("--verify" + proposal).shows(done));
-    eventually(() -> run(Tool.LOG_DIRS, "--describe --broker-list 0").lacks("NAME"));
+    eventually(() -> run(Tool.LOG_DIRS, "--describe --broker-list 0").lacks("\"partition\":\"NAME-"));
     equal(numbered(0, 100), values(read(1, 100)));
   }
 

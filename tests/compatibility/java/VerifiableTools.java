@@ -31,7 +31,8 @@ final class VerifiableTools extends ToolScenario {
     for (Child consumer : consumers) {
       eventually(() -> check(!events(consumer, "record_data").isEmpty(), "a consumer has no records"));
     }
-    for (int id : List.of(1, 2)) {
+    // All three, so that every leader, both coordinators and the controller move.
+    for (int id : List.of(2, 1, 0)) {
       brokers.stop(id);
       awaitProgress(producer);
       brokers.start(id);
