@@ -65,9 +65,9 @@ impl Epochs {
         self.written.get(newer).map(|start| start.offset)
     }
 
-    /// The offset of each epoch's first batch.
-    pub fn starts(&self) -> impl Iterator<Item = Offset> {
-        self.written.iter().map(|start| start.offset)
+    /// The offset of each epoch's first batch, where an earlier epoch may end. None ends at epoch 0.
+    pub fn boundaries(&self) -> impl Iterator<Item = Offset> {
+        self.written.iter().filter(|start| start.epoch > LeaderEpoch(0)).map(|start| start.offset)
     }
 
     pub fn truncate_to(&mut self, end: Offset) {

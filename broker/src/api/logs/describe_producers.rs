@@ -30,14 +30,17 @@ pub fn describe_producers(
     let hosted = context.hosted();
     let mut describing = Describing { hosted: &hosted, described: HashSet::new(), producers: 0 };
     let topics = request.topics.into_iter().map(|topic| {
-        let is_valid = validate_topic_name(&topic.name).is_ok();
+        let refusal = refusal_of(&hosted, &topic.name);
         let partitions = topic.partition_indexes.iter().map(|&partition_index| {
-            let found = match is_valid {
-                true => describing.describe(&topic.name, partition_index),
-                false => Err(ErrorCode::INVALID_TOPIC_EXCEPTION),
-            };
             let blank = PartitionResponse { partition_index, ..Default::default() };
-            match found {
+            if let Some((error_code, message)) = refusal {
+                return PartitionResponse {
+                    error_code,
+                    error_message: Some(message.into()),
+                    ..blank
+                };
+            }
+            match describing.describe(&topic.name, partition_index) {
                 Ok(active_producers) => PartitionResponse { active_producers, ..blank },
                 Err(error_code) => PartitionResponse { error_code, ..blank },
             }
@@ -45,6 +48,16 @@ pub fn describe_producers(
         TopicResponse { partitions: partitions.collect(), name: topic.name }
     });
     reply.send(&DescribeProducersResponse { topics: topics.collect(), ..Default::default() });
+}
+
+fn refusal_of(hosted: &Hosted, topic: &str) -> Option<(ErrorCode, &'static str)> {
+    if validate_topic_name(topic).is_err() {
+        Some((ErrorCode::INVALID_TOPIC_EXCEPTION, "no topic can have this name"))
+    } else if hosted.image().topic_named(topic).is_none() {
+        Some((ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "there is no such topic"))
+    } else {
+        None
+    }
 }
 
 impl Describing<'_> {

@@ -17,6 +17,8 @@ use crate::api::{Context, Reply};
 use crate::replication::{Hosted, OffsetQuery, PartitionError, TopicKey};
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
+/// Without transactions, read_uncommitted and read_committed see the same.
+const ISOLATION_LEVELS: [i8; 2] = [0, 1];
 
 pub fn list_offsets(
     context: Context,
@@ -37,7 +39,9 @@ pub fn list_offsets(
         let partitions = topic.partitions.iter().map(|wanted| {
             let partition_index = wanted.partition_index;
             let found = match mentions[&partition_index] {
-                1 => find_offset(&hosted, &topic.name, wanted, request.replica_id, reply.version()),
+                1 if ISOLATION_LEVELS.contains(&request.isolation_level) => {
+                    find_offset(&hosted, &topic.name, wanted, request.replica_id, reply.version())
+                }
                 _ => Err(ErrorCode::INVALID_REQUEST),
             };
             let blank = ListOffsetsPartitionResponse { partition_index, ..Default::default() };

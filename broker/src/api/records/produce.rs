@@ -147,7 +147,7 @@ impl Producing<'_> {
             self.record_errors_left = self.record_errors_left.saturating_sub(refused.len());
         }
         // By the log's start, a producer tells whether retention took its earlier batches.
-        if tells_log_start(response.error_code)
+        if tells_log_start(error)
             && let Ok((_, partition)) = self.hosted.find(key, index)
         {
             response.log_start_offset = partition.log_start().unwrap_or_default();
@@ -200,16 +200,19 @@ fn failure(index: i32, error: &PartitionError) -> PartitionProduceResponse {
     PartitionProduceResponse { index, error_code, error_message, ..Default::default() }
 }
 
-/// The refusals that Kafka sends with the log's start offset.
-fn tells_log_start(code: ErrorCode) -> bool {
-    matches!(
-        code,
-        ErrorCode::INVALID_RECORD
-            | ErrorCode::INVALID_TIMESTAMP
-            | ErrorCode::INVALID_PRODUCER_EPOCH
-            | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
-            | ErrorCode::NOT_ENOUGH_REPLICAS
-    )
+/// Kafka tells it once it has found one whole batch of an allowed size.
+fn tells_log_start(error: &PartitionError) -> bool {
+    use BatchError::{Magic, NotOneBatch, Truncated};
+    match error.code() {
+        ErrorCode::INVALID_RECORD => {
+            !matches!(error, PartitionError::Batch(Truncated | NotOneBatch | Magic(_)))
+        }
+        ErrorCode::INVALID_TIMESTAMP
+        | ErrorCode::INVALID_PRODUCER_EPOCH
+        | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+        | ErrorCode::NOT_ENOUGH_REPLICAS => true,
+        _ => false,
+    }
 }
 
 /// With acks=0, closing the connection is the only way to tell the client that something is wrong.

@@ -31,7 +31,7 @@ pub struct Plan {
     pub goal: Offset,
     pub most_keys: u64,
     /// The batches that stay even when empty, by base offset and in order: those that producers
-    /// may retry, and each leader epoch's first. A new replica learns both from the batches alone.
+    /// may retry, and each new leader's first. A new replica learns both from the batches alone.
     pub pinned: Vec<Offset>,
 }
 
@@ -133,7 +133,7 @@ impl Log {
     pub(crate) fn plan_compaction(&mut self, now_ms: i64) -> Result<Option<Plan>> {
         let Some(survey) = self.survey_if_due(now_ms)? else { return Ok(None) };
         let Survey { config, first_dirty, until, dirty_bytes, .. } = survey;
-        let pinned = self.history.producers.batch_offsets().chain(self.history.epochs.starts());
+        let pinned = self.history.producers.batch_offsets().chain(self.history.epochs.boundaries());
         let mut pinned: Vec<_> = pinned.filter(|&offset| offset < until).collect();
         pinned.sort_unstable();
         Ok(Some(Plan {

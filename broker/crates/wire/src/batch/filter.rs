@@ -21,7 +21,7 @@ impl Batch {
         codec.with_decompressed(&self.body, MAX_DECOMPRESSED_BYTES, |plain| {
             let mut header =
                 BatchHeader { record_count: 0, max_timestamp: NO_TIMESTAMP, ..self.header };
-            let (mut verdicts, mut keeps_tombstone) = (Vec::new(), false);
+            let (mut verdicts, mut first_ms, mut keeps_tombstone) = (Vec::new(), None, false);
             let mut records = Cursor::new(&self.header, plain);
             while let Some(record) = records.next_record()? {
                 let stays = keep(record);
@@ -29,19 +29,18 @@ impl Batch {
                 if stays {
                     header.record_count += 1;
                     header.max_timestamp = header.max_timestamp.max(record.timestamp);
+                    first_ms.get_or_insert(record.timestamp);
                     keeps_tombstone |= record.value.is_none();
                 }
             }
-            if let Some(horizon_ms) = delete_horizon_ms
-                && keeps_tombstone
-                && header.delete_horizon_ms().is_none()
-                && plain.len() + verdicts.len() * MAX_GROWTH_BYTES <= MAX_DECOMPRESSED_BYTES
-            {
-                header.set_delete_horizon(horizon_ms);
-            } else if header.record_count == self.header.record_count {
-                return Ok(None);
-            } else if header.record_count == 0 {
-                return Ok(Some(self.emptied()));
+            let may_rebase = header.delete_horizon_ms().is_none()
+                && plain.len() + verdicts.len() * MAX_GROWTH_BYTES <= MAX_DECOMPRESSED_BYTES;
+            match (delete_horizon_ms.filter(|_| keeps_tombstone && may_rebase), first_ms) {
+                (Some(horizon_ms), _) => header.set_delete_horizon(horizon_ms),
+                _ if header.record_count == self.header.record_count => return Ok(None),
+                (None, None) => return Ok(Some(self.emptied())),
+                (None, Some(first_ms)) if may_rebase => header.base_timestamp = first_ms,
+                (None, Some(_)) => {}
             }
             if header.timestamp_type() == TimestampType::LogAppendTime {
                 header.max_timestamp = self.header.max_timestamp;

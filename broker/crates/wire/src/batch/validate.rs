@@ -66,8 +66,6 @@ pub fn validate_produced_within(
     let stored_codec = rules.compression.unwrap_or(codec);
     header.set_compression(stored_codec);
     header.set_timestamp_type(rules.timestamp_type);
-    // Only compaction says when tombstones go.
-    header.clear_delete_horizon();
     let limit_bytes = (rules.max_batch_bytes.saturating_mul(MAX_EXPANSION))
         .clamp(MIN_DECOMPRESSED_LIMIT_BYTES, MAX_DECOMPRESSED_BYTES);
     let is_compressed = codec != Compression::None;

@@ -145,6 +145,7 @@ fn the_oracle_reads_a_filtered_batch_as_the_records_that_were_kept() {
                 (header.next_offset(), header.last_sequence()),
                 (was.next_offset(), was.last_sequence())
             );
+            assert_eq!(header.base_timestamp, horizon_ms.unwrap_or(kept[0].timestamp));
             assert_eq!(Some(header.max_timestamp), kept.iter().map(|it| it.timestamp).max());
 
             let read = RecordBatchDecoder::decode(&mut batch.to_bytes()).unwrap().records;
@@ -294,9 +295,8 @@ fn timestamps_must_lie_within_the_topics_bounds() {
 }
 
 #[test]
-fn a_wrong_max_timestamp_timestamp_type_or_delete_horizon_is_corrected() {
-    let flagged = |bit: i16| edited(|h| h.attributes |= bit);
-    for bytes in [edited(|h| h.max_timestamp = -1), flagged(0x08), flagged(0x40)] {
+fn a_wrong_max_timestamp_or_timestamp_type_is_corrected() {
+    for bytes in [edited(|h| h.max_timestamp = -1), edited(|h| h.attributes |= 0x08)] {
         assert_eq!(validate_produced(bytes, &RULES), Ok(plain()));
     }
 }

@@ -123,9 +123,9 @@ fn a_pass_stops_short_of_filling_the_disk_and_goes_on_where_its_result_fits() {
     let mut pass = |spare_bytes: u64| {
         faults::with_free_bytes((8 << 20) + spare_bytes, || compact(&mut log, BUFFER_BYTES, 0))
     };
-    assert!(pass(100).unwrap_err().is_out_of_space());
+    assert!(pass(50).unwrap_err().is_out_of_space());
     assert_eq!(disk.bases(), [0, 2, 3]);
     assert_tidy(&disk);
-    assert!(pass(200).unwrap().is_some());
+    assert!(pass(100).unwrap().is_some());
     assert_eq!(listing(&mut log), "2:a=3");
 }

@@ -167,7 +167,7 @@ fn keyless_records_go_and_control_batches_neither_go_nor_replace() {
 fn an_emptied_batch_has_no_greatest_timestamp() {
     let disk = Disk::new(compacting(1000, eager()));
     let mut log = disk.open();
-    add_segment(&mut log, 900, &["a=1"]);
+    append(&mut log, produced_by(keyed(BatchBuilder::new(900), "a=1"), 7, 0, 0)).unwrap();
     add_segment(&mut log, 500, &["a=2"]);
     clean(&mut log, BUFFER_BYTES, 0);
     assert_eq!(offsets(&mut log), [0, 1]);
