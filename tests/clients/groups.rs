@@ -42,6 +42,11 @@ impl Member {
         self.consumer.assignment().unwrap().count()
     }
 
+    /// librdkafka's own list would keep the consumer from closing.
+    fn partitions(&self) -> Vec<i32> {
+        self.consumer.assignment().unwrap().elements().iter().map(|it| it.partition()).collect()
+    }
+
     /// Waits for this many records, and takes their values.
     #[track_caller]
     fn take(&mut self, count: usize) -> Vec<String> {

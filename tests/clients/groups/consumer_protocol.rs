@@ -1,6 +1,8 @@
 //! librdkafka with `group.protocol=consumer`, where the broker assigns.
 
 use klamm_wire::messages::consumer_group_describe::{ConsumerGroupDescribeRequest, DescribedGroup};
+use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
+use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::list_groups::ListGroupsRequest;
 use rdkafka::ClientConfig;
 
@@ -96,7 +98,7 @@ fn a_static_member_restarts_without_a_new_assignment() {
     let enter = |instance| Member::enter(&cluster, &["t"], &[("group.instance.id", instance)]);
     let (mut first, mut second) = (enter("first"), enter("second"));
     wait_until("an even split", || [first.poll(), second.poll()] == [2, 2]);
-    let before = (describe(&cluster).group_epoch, second.consumer.assignment().unwrap());
+    let before = (describe(&cluster).group_epoch, second.partitions());
 
     drop(second);
     wait_until("it to be away", || {
@@ -104,7 +106,7 @@ fn a_static_member_restarts_without_a_new_assignment() {
     });
     let mut second = enter("second");
     wait_until("its partitions", || [first.poll(), second.poll()] == [2, 2]);
-    assert_eq!((describe(&cluster).group_epoch, second.consumer.assignment().unwrap()), before);
+    assert_eq!((describe(&cluster).group_epoch, second.partitions()), before);
 }
 
 #[test]
@@ -156,4 +158,52 @@ fn a_group_outlives_its_coordinator_without_a_new_assignment() {
     assert_eq!(committed(&cluster, "g").0, Offset::Offset(3));
     drop(first);
     wait_until("the survivor to own everything", || second.poll() == 2);
+}
+
+#[test]
+fn compaction_forgets_what_has_gone_and_keeps_the_rest_of_a_group() {
+    let mut cluster = Cluster::single(&[
+        "offsets.topic.num.partitions=1",
+        "log.cleaner.backoff.ms=20",
+        "log.cleaner.max.compaction.lag.ms=20",
+        "log.cleaner.delete.retention.ms=0",
+        "group.consumer.assignment.interval.ms=0",
+        "group.consumer.session.timeout.ms=600000",
+        "group.consumer.max.session.timeout.ms=600000",
+    ]);
+    cluster.create_topic("t", 4, &[]);
+    describe(&cluster);
+    let beat = |group: &str, member: &str, member_epoch| {
+        let response = cluster.connect().call(&ConsumerGroupHeartbeatRequest {
+            group_id: group.into(),
+            member_id: member.into(),
+            member_epoch,
+            rebalance_timeout_ms: FOREVER_MS,
+            subscribed_topic_regex: Some("t".into()),
+            topic_partitions: Some(Vec::new()),
+            ..Default::default()
+        });
+        assert_eq!(response.error_code, ErrorCode::NONE);
+    };
+    beat("g", "first", 0);
+    for (group, member) in [("g", "transient"), ("transient", "only")] {
+        beat(group, member, 0);
+        beat(group, member, -1);
+    }
+    beat("g", "second", 0);
+    cluster.connect().call(&DeleteGroupsRequest { groups_names: vec!["transient".into()] });
+    let before = describe(&cluster);
+    assert_eq!((before.group_state.as_str(), before.members.len()), ("Reconciling", 2));
+
+    // The cleaner may replace a file between the listing and the reading.
+    let is_clean = |path| {
+        std::fs::read(path).is_ok_and(|log| !log.windows(9).any(|bytes| bytes == b"transient"))
+    };
+    wait_until("the tombstones to go", || {
+        cluster[0].files(OFFSETS_TOPIC, 0, "log").into_iter().all(is_clean)
+    });
+    cluster[0].kill();
+    cluster[0].start();
+    assert_eq!(describe(&cluster), before);
+    assert_eq!(cluster.connect().call(&ListGroupsRequest::default()).groups.len(), 1);
 }

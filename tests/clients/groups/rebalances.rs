@@ -16,13 +16,13 @@ fn a_static_member_restarts_without_a_rebalance() {
     let join = |instance| Member::join(&cluster, &[&format!("group.instance.id={instance}")]);
     let (mut first, mut second) = (join("first"), join("second"));
     wait_until("an even split", || [first.poll(), second.poll()] == [2, 2]);
-    let before = (rebalances(&cluster), second.consumer.assignment().unwrap());
+    let before = (rebalances(&cluster), second.partitions());
     assert!(before.0 > 0);
 
     drop(second);
     let mut second = join("second");
     wait_until("its partitions", || [first.poll(), second.poll()] == [2, 2]);
-    assert_eq!((rebalances(&cluster), second.consumer.assignment().unwrap()), before);
+    assert_eq!((rebalances(&cluster), second.partitions()), before);
 }
 
 #[test]

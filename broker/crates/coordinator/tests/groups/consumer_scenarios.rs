@@ -186,9 +186,9 @@ scenarios! {
     "
 
     some_classic_groups_cannot_move: "
-        a join type=connect group=workers
+        w join type=connect group=workers
         x enter group=workers
-        a join id=
+        a join
         wait 3s
         a sync assign=a:orders/0 data=custom
         x enter

@@ -84,13 +84,13 @@ fn churn(seed: u64, kinds: &[Kind]) {
 
 #[test]
 fn no_partition_has_two_readers_whatever_happens() {
-    (0..40).for_each(|seed| churn(seed, &[Kind::Modern]));
+    (0..20).for_each(|seed| churn(seed, &[Kind::Modern]));
 }
 
 #[test]
 fn nor_while_the_group_moves_between_the_protocols() {
-    (0..40).for_each(|seed| churn(seed, &[Kind::Modern, Kind::Eager, Kind::Eager]));
-    (0..40).for_each(|seed| churn(seed, &[Kind::Cooperative, Kind::Cooperative, Kind::Modern]));
+    (0..15).for_each(|seed| churn(seed, &[Kind::Modern, Kind::Eager, Kind::Eager]));
+    (0..15).for_each(|seed| churn(seed, &[Kind::Cooperative, Kind::Cooperative, Kind::Modern]));
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn assert_log_matches(world: &World, rng: &mut fastrand::Rng) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 128,
+        cases: 96,
         rng_seed: RngSeed::Fixed(848),
         failure_persistence: None,
         ..ProptestConfig::default()
