@@ -50,6 +50,8 @@ fn sync(
         group_id: group.into(),
         generation_id: joined.generation_id,
         member_id: member_id.clone(),
+        protocol_type: joined.protocol_type.clone(),
+        protocol_name: joined.protocol_name.clone(),
         assignments: vec![SyncGroupRequestAssignment { member_id, assignment }],
         ..Default::default()
     };

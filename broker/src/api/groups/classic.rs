@@ -27,6 +27,7 @@ const GROUP_KEY: i8 = 0;
 const TRANSACTION_KEY: i8 = 1;
 const SHARE_KEY: i8 = 2;
 const FIRST_WITH_MANY_KEYS: i16 = 4;
+const FIRST_SYNC_WITH_PROTOCOL: i16 = 5;
 
 pub fn find_coordinator(
     context: Context,
@@ -114,6 +115,11 @@ pub fn join_group(context: Context, request: JoinGroupRequest, reply: Reply<Join
 }
 
 pub fn sync_group(context: Context, request: SyncGroupRequest, reply: Reply<SyncGroupRequest>) {
+    let names_protocol = request.protocol_type.is_some() && request.protocol_name.is_some();
+    if reply.version() >= FIRST_SYNC_WITH_PROTOCOL && !names_protocol {
+        let error_code = ErrorCode::INCONSISTENT_GROUP_PROTOCOL;
+        return reply.send(&SyncGroupResponse { error_code, ..Default::default() });
+    }
     if lacks_memory(&context, &request.group_id, |groups| groups.sync_would_grow(&request)) {
         return reply.send(&SyncGroupResponse { error_code: NO_MEMORY, ..Default::default() });
     }

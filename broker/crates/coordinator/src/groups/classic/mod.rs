@@ -156,7 +156,8 @@ impl ClassicGroup {
         }
     }
 
-    /// The protocol, subscriptions and assignments show only while they are in force.
+    /// The protocol and subscriptions show only while the group is stable, and assignments until
+    /// the next generation opens.
     pub fn describe(&self) -> DescribedGroup {
         let protocol = self.protocol.as_deref().filter(|_| self.phase == Phase::Stable);
         let describe = |(id, member): (&MemberId, &Member)| DescribedGroupMember {
@@ -165,7 +166,7 @@ impl ClassicGroup {
             client_id: member.client_id.clone(),
             client_host: member.client_host.clone(),
             member_metadata: member.terms.metadata(protocol),
-            member_assignment: protocol.map(|_| member.assignment.clone()).unwrap_or_default(),
+            member_assignment: member.assignment.clone(),
         };
         DescribedGroup {
             group_id: self.id.to_string(),

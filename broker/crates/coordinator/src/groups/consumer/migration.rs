@@ -65,6 +65,7 @@ impl Draft<'_> {
         };
         let assigned: Vec<_> = members.iter().map(|(_, _, assigned, _)| take(assigned)).collect();
         let epoch = generation.max(FIRST_EPOCH);
+        // With no hash, the first look at the topics raises the epoch.
         self.write(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash: 0 })));
         self.write(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_ms: 0 })));
         for ((id, member, _, owned), assigned) in members.into_iter().zip(assigned) {
@@ -78,7 +79,6 @@ impl Draft<'_> {
             self.write(Entry::Target(id.clone(), Some(target)));
             self.write(Entry::Holding(id.clone(), Some(holding)));
         }
-        self.follow_topics(true);
         Ok(())
     }
 
