@@ -32,8 +32,6 @@ pub enum PartitionError {
     OutOfRange { log_start: Offset },
     #[error("the new leader does not know the high watermark yet")]
     OffsetNotAvailable,
-    #[error("the request's version is too old for zstd")]
-    ZstdUnsupported,
     #[error("clients cannot write to an internal topic")]
     InternalTopic,
     #[error("records of a topic whose cleanup.policy is compact alone cannot be deleted")]
@@ -72,7 +70,6 @@ impl PartitionError {
             Self::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
             Self::OutOfRange { .. } => ErrorCode::OFFSET_OUT_OF_RANGE,
             Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
-            Self::ZstdUnsupported => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
             Self::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,
             Self::CompactOnly => ErrorCode::POLICY_VIOLATION,
             Self::InvalidAcks => ErrorCode::INVALID_REQUIRED_ACKS,

@@ -81,7 +81,10 @@ impl Hints<'_> {
             return None;
         }
         let partition = self.hosted.metadata(topic).ok()?.partition(index)?;
-        let leader = self.hosted.image().broker(partition.leader?)?;
+        let Some(leader) = partition.leader else {
+            return Some((BrokerId::NONE, partition.leader_epoch));
+        };
+        let leader = self.hosted.image().broker(leader)?;
         leader.endpoint(self.listener)?;
         if self.named.iter().all(|named| named.id != leader.id) {
             self.named.push(leader);

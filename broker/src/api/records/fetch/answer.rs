@@ -83,6 +83,12 @@ impl Fetch {
             Err(error) => PartitionData {
                 partition_index,
                 error_code: error.code(),
+                // As in Kafka, where the list is null only once a log has been looked for.
+                aborted_transactions: matches!(
+                    error,
+                    PartitionError::Unknown | PartitionError::UnknownTopicId
+                )
+                .then(Vec::new),
                 // Spares a follower a second request to learn where to start again.
                 log_start_offset: match (error, self.reader) {
                     (PartitionError::OutOfRange { log_start }, Reader::Follower(..)) => log_start,

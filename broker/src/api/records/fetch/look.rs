@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_settings::ReplicaSelector;
-use klamm_wire::batch::Compression;
 use klamm_wire::messages::fetch::FetchPartition;
 use klamm_wire::{BrokerId, Offset};
 
@@ -16,7 +15,6 @@ use crate::replication::{
     TopicKey,
 };
 
-const FIRST_WITH_ZSTD: i16 = 10;
 /// From a follower that need not hear of each commit at once.
 const UNSTATED_HIGH_WATERMARK: Offset = Offset(i64::MAX);
 
@@ -78,11 +76,6 @@ impl Fetch {
     ) -> Result<Found, PartitionError> {
         let hosted = &*look.hosted;
         let (topic, partition) = hosted.find(key, asked.partition)?;
-        if topic.settings.compression_type == Some(Compression::Zstd)
-            && self.reply.version() < FIRST_WITH_ZSTD
-        {
-            return Err(PartitionError::ZstdUnsupported);
-        }
         let nearer = self.nearer_replica(hosted, partition, asked.fetch_offset);
         let allowance = self.throttle_allowance(hosted, topic, asked.partition);
         let allowed_bytes = match nearer {

@@ -34,7 +34,7 @@ fn compare(path: &str, kafka: Option<&Value>, klamm: Option<&Value>, found: &mut
             let orders = (shared_keys(&kafka, &klamm), shared_keys(&klamm, &kafka));
             if orders.0 != orders.1 {
                 let (kafka, klamm) = (orders.0.join(", "), orders.1.join(", "));
-                found.push(Difference { field: format!("{path} (order)"), kafka, klamm });
+                found.push(Difference { field: format!("{path}.order"), kafka, klamm });
             }
             pair_up(&kafka, &klamm, |key, kafka, klamm| {
                 compare(&format!("{path}[{key}]"), kafka, klamm, found);

@@ -126,6 +126,7 @@ fn syncing(probe: &mut Probe) -> Result<()> {
     let alice = Classic::new("alice", &probe.name("group"), &[]).enter(probe)?;
     let assignments: &[(_, &[u8])] =
         &[(&alice, b"first"), (&alice.stranger(), b"lost"), (&alice, b"second")];
+    probe.check("a member twice, and a stranger", &alice.sync(assignments));
     if probe.version() >= 5 {
         let sync = |change: fn(&mut SyncGroupRequest)| with(alice.sync(&[]), change);
         probe.check("another protocol type", &sync(|it| it.protocol_type = Some("other".into())));
@@ -133,7 +134,6 @@ fn syncing(probe: &mut Probe) -> Result<()> {
         probe.check("no protocol type", &sync(|it| it.protocol_type = None));
         probe.check("no protocol", &sync(|it| it.protocol_name = None));
     }
-    probe.check("a member twice, and a stranger", &alice.sync(assignments));
     probe.check("another assignment once stable", &alice.sync(&[(&alice, b"third")]));
     for (case, impostor) in impostors(probe, &alice) {
         probe.check(case, &impostor.sync(&[]));

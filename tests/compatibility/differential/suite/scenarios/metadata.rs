@@ -72,10 +72,8 @@ fn pages(probe: &mut Probe) -> Result<()> {
     let unknown = &probe.unknown_topic().name;
     probe.check("two topics", &describe_partitions(&[b, a]));
     probe.check("a topic twice", &describe_partitions(&[b, b]));
-    probe.check(
-        "unknown and invalid topics",
-        &describe_partitions(&[unknown, "not a name!", "", b]),
-    );
+    probe.check("unknown and invalid topics", &describe_partitions(&[unknown, "not a name!", b]));
+    probe.check("an empty name", &describe_partitions(&["", b]));
     probe.check("an internal topic", &describe_partitions(&["__consumer_offsets"]));
     probe.check("everything", &describe_partitions(&[]));
     let page = |response_partition_limit, cursor: Option<(&String, i32)>| {

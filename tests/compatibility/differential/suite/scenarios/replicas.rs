@@ -105,6 +105,7 @@ fn reading_from_a_follower(probe: &mut Probe) -> Result<()> {
     probe.check_every_version("at the follower", &from("rack-1", 1));
     probe.check("at the follower, from the leader's rack", &from("rack-0", 0));
     probe.check("at the follower, past the end", &from("rack-1", 9));
+    probe.check("at the follower, past the end, without a rack", &from("", 9));
     probe.talk_to(0);
     probe.check("deleting records on both", &delete_records(&[(topic, 0, 2)]));
     probe.talk_to(1);

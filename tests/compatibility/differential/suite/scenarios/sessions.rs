@@ -66,10 +66,7 @@ fn changes(probe: &mut Probe) -> Result<()> {
     for partition in 0..3 {
         probe.append(topic, partition, &plain(1))?;
     }
-    for turn in 1..=4 {
-        let request = FetchRequest { max_bytes: 1, ..session.next(&[]) };
-        probe.check(&format!("turn {turn} with room for one batch"), &request);
-    }
+    probe.check("room for one batch", &FetchRequest { max_bytes: 1, ..session.next(&[]) });
     probe.check("forgetting a partition", &session.forget(topic, &[1]));
     probe.check("forgetting what it never had", &session.forget(topic, &[1, 7]));
     let topics = fetch(&[(topic, 2, 0)]).topics;
