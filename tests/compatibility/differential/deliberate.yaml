@@ -10,13 +10,14 @@
   matches:
     - {api: ApiVersions, field: "api_keys[(*Txn*|*Transactions)]", klamm: absent}
     - {api: ApiVersions, field: "*_features[transaction.version]", klamm: absent}
-    - {api: (InitProducerId|FindCoordinator|Produce), case: "a transaction( without *|al id|)"}
+    - {api: (InitProducerId|FindCoordinator|Produce), case: (a transaction|a transaction without *|a transactional id)}
     - {api: "*", field: "*[__transaction_state]", klamm: absent}
 
 - difference: There are no SASL, ACLs, delegation tokens, quotas or client metrics.
   reason: Not implemented.
   matches:
     - {api: ApiVersions, field: "api_keys[(Sasl*|*Acls|*Token|*Credentials|*Quotas)]", klamm: absent}
+    - {api: "*Configs", case: client metrics}
 
 - difference: There are no share groups or streams groups.
   reason: Not implemented.
@@ -32,6 +33,13 @@
     - {api: ApiVersions, field: "api_keys[(*RaftVoter|DescribeQuorum|Unregister*|AlterReplicaLogDirs)]", klamm: absent}
     - {api: ApiVersions, field: "*_features[kraft.version]", klamm: absent}
 
+- difference: A feature has one level, and cannot be switched off or downgraded.
+  reason: Klamm has no older behaviour to fall back on.
+  matches:
+    - {api: ApiVersions, field: "supported_features[*].min_version"}
+    - {api: ApiVersions, field: "supported_features[(group|eligible.*).version]", kafka: absent}
+    - {api: UpdateFeatures, case: validating a downgrade}
+
 - difference: There are no broker loggers.
   reason: They are Log4j's. `logging.level` sets what Klamm logs.
   matches:
@@ -42,7 +50,7 @@
   reason: Kafka also stores broker settings that it does not know. See [Settings](settings.md).
   matches:
     - api: IncrementalAlterConfigs
-      case: (compression.*.level|file.delete.delay.ms|local.retention.*|max.decompressed.*|preallocate|no.such)=*
+      case: (compression.*.level|file.delete.delay.ms|local.retention.*|max.decompressed.*|preallocate|log.cleaner.threads|no.such)=*
       kafka: NONE
 
 - difference: Brokers have other settings than Kafka's, and some other defaults.
@@ -50,6 +58,22 @@
   matches:
     - {api: DescribeConfigs, case: all of a broker, field: "results[0].configs[*]", klamm: absent}
     - {api: DescribeConfigs, case: all of a broker, field: "results[0].configs[*]", kafka: absent}
+    - api: DescribeConfigs
+      case: all of a broker
+      field: >-
+        results[0].configs[(*listeners|inter.broker.listener.name|listener.security.protocol.map|config.providers|log.dir|
+        broker.*.ms|leader.imbalance.*|queued.max.request.bytes|socket.*.buffer.bytes)].*
+    - {api: DescribeConfigs, field: "*.configs[consumer.assignor.offload.enable]", klamm: absent}
+    - {api: DescribeConfigs, field: "*.configs[(compression.*.level|file.delete.*|local.*|remote.*|max.decompressed.*|preallocate)].synonyms[*]", klamm: absent}
+
+- difference: Settings take any letter case, change live in any unit and through any broker, and name the default behind them in hours.
+  reason: Kafka refuses these changes, or leaves out where a value comes from.
+  matches:
+    - {api: IncrementalAlterConfigs, case: (*=Compact|*=GZIP|*=createtime|log.retention.hours=*|changing the other broker's configs)}
+    - {api: "*AlterConfigs", case: another broker, klamm: BROKER_ID_NOT_REGISTERED}
+    - {api: DescribeConfigs, field: "*.configs[log.*(hours|minutes)].read_only"}
+    - {api: DescribeConfigs, field: "*.synonyms[log.*.hours]", kafka: absent}
+    - {api: CreateTopics, field: "*.value", kafka: '" 5 "', klamm: '"5"'}
 
 - difference: An error may have a message where Kafka's has none, and a success has none.
   reason: A message tells the user what to change.
@@ -60,7 +84,7 @@
 - difference: Input that makes Kafka fail with `UNKNOWN_SERVER_ERROR` is served, or gets an error that fits.
   reason: Kafka's answer looks like a fault of the broker.
   matches:
-    - {api: "*", field: "*error_code", kafka: UNKNOWN_SERVER_ERROR, klamm: (INVALID_*|UNSUPPORTED_*)}
+    - {api: "*", field: "*error_code", kafka: UNKNOWN_SERVER_ERROR, klamm: (INVALID_*|UNSUPPORTED_*|UNKNOWN_MEMBER_ID)}
     - {api: (Fetch|ListOffsets), case: (isolation level 2|a negative size for each partition)}
     - {api: (Metadata|DescribeTopicPartitions), case: (neither id nor name|an empty name)}
 
@@ -74,10 +98,11 @@
   matches:
     - {api: Produce, case: "*retry*", field: "*.log_append_time_ms", klamm: "-1"}
 
-- difference: A batch is refused if it has an offset gap, a producer without an epoch, or bytes after its end.
-  reason: It is malformed. Kafka stores it, or drops the extra bytes without a word.
+- difference: A batch is refused if it has an offset gap, a producer without an epoch, or bytes after its end. A producer's delete horizon is cleared.
+  reason: No producer should send these. Kafka stores them, or drops the extra bytes without a word.
   matches:
     - {api: Produce, case: (a gap in the records' offsets|a producer without an epoch|part of a second batch)}
+    - {api: Fetch, case: "a delete horizon, read back", field: "*.attributes"}
 
 - difference: A fetch response ends with a whole batch.
   reason: Kafka fills the size limit with part of the next one, which clients throw away.
@@ -95,15 +120,50 @@
     - {api: Fetch, case: (a deleted topic|a new topic of that name), field: "*.error_code", klamm: UNKNOWN_TOPIC_ID}
     - {api: Fetch, case: a new topic of that name, field: "*.aborted_transactions"}
 
-- difference: The lookup of the largest timestamp leaves out deleted records.
-  reason: Kafka may return an offset that cannot be fetched.
+- difference: After DeleteRecords, the largest timestamp is that of a record that is left, and an epoch ends where it did.
+  reason: Kafka may return an offset that cannot be fetched, and moves the epoch's end to the log's start.
   matches:
     - {api: ListOffsets, case: "up to (1|2|4|-1): the newest"}
+    - {api: OffsetForLeaderEpoch, case: the end of a deleted epoch, field: "*.end_offset"}
 
-- difference: A topic that Metadata creates is in the same response.
-  reason: Kafka answers `UNKNOWN_TOPIC_OR_PARTITION` first, which costs the client a backoff.
+- difference: Compaction keeps an empty batch where a leader epoch starts.
+  reason: A new replica then learns the same epochs as the others.
+  matches:
+    - {api: Fetch, case: reading from 0, field: "*.batches[0]", kafka: absent, klamm: "*record_count: 0,*"}
+
+- difference: A topic that Metadata creates is in the same response, and CreateTopics waits even with a timeout of 0.
+  reason: Kafka answers with an error first, and the client has to ask again.
   matches:
     - {api: Metadata, case: "an unknown topic, creation allowed: true"}
+    - {api: CreateTopics, case: no time to wait}
+
+- difference: The offsets topic cannot gain partitions.
+  reason: Groups would move to other partitions, and lose their offsets.
+  matches:
+    - {api: CreatePartitions, case: validating the offsets topic}
+
+- difference: A reassignment that replaces a waiting one starts again from the original replicas.
+  reason: Kafka goes on waiting for a replica that is no longer wanted.
+  matches:
+    - {api: (ListPartitionReassignments|DescribeTopicPartitions), case: "* after cancelling one, and turning one back"}
+    - {api: ListPartitionReassignments, case: the moves after changing them, field: "*.removing_replicas"}
+
+- difference: "`LastKnownElr` lists only replicas that have crashed."
+  reason: Kafka also notes the last leader there. Klamm elects by comparing logs instead.
+  matches:
+    - {api: DescribeTopicPartitions, field: "*[lost].*.last_known_elr"}
+
+- difference: A consumer whose partitions are on the move gets a heartbeat interval of 500 ms, and a regular expression is resolved at once.
+  reason: The group settles sooner.
+  matches:
+    - {api: ConsumerGroupHeartbeat, field: heartbeat_interval_ms, kafka: (5000|7000), klamm: "500"}
+    - {api: ConsumerGroupHeartbeat, case: (the expression *|subscribing by expression), field: member_epoch, kafka: "1", klamm: "2"}
+    - {api: ConsumerGroupHeartbeat, case: (subscribing by expression|the next heartbeat), field: assignment*}
+
+- difference: A static consumer may join again under its own member id.
+  reason: Kafka answers the fatal `UNRELEASED_INSTANCE_ID`, even if only its response was lost.
+  matches:
+    - {api: ConsumerGroupHeartbeat, case: the old joins again}
 
 - difference: Entries may come in another order, and a fetch session's partitions take turns in another.
   reason: Clients look entries up by name, and every partition gets its turn.
@@ -112,10 +172,18 @@
     - {api: Fetch, case: room for one batch, field: "*.records.batches[*]"}
     - {api: DescribeTopicPartitions, field: "*.isr_nodes", kafka: "[0, 1]", klamm: "[1, 0]"}
 
-- difference: What a request names twice, or a topic that it names without partitions, may be echoed otherwise.
-  reason: Clients send neither.
+- difference: A request with repeated names, empty topics, senseless values or two faults at once may be echoed or refused otherwise.
+  reason: No client depends on it, and each answer is true.
   matches:
-    - {api: (Produce|ListOffsets|OffsetCommit|OffsetFetch|*Topics|CreatePartitions|DescribeConfigs), case: (*twice*|repeats), field: "*#2]"}
+    - {api: (Produce|ListOffsets|Offset*|*Topics|CreatePartitions|*Describe*), case: (*twice*|repeats), field: "*#2]"}
     - {api: (Produce|ListOffsets|OffsetCommit), case: (a topic twice*|repeats), field: "*[topic].*[1]", klamm: absent}
     - {api: (Produce|ListOffsets|OffsetCommit), case: no partitions, field: "*[topic]", kafka: absent}
     - {api: DeleteTopics, case: "a topic by id, and by name"}
+    - {api: Metadata, case: "an id, then another's name", field: "topics[unknown]", kafka: absent}
+    - {api: (ListOffsets|OffsetForLeaderEpoch), case: "*epoch -2*"}
+    - {api: ElectLeaders, case: "type 9: no topics"}
+    - {api: ConsumerGroupHeartbeat, case: 'the expression "a{1001}"'}
+    - {api: Fetch, case: a broker that is no replica, field: "node_endpoints[0]"}
+    - {api: Produce, case: (half a *|magic 0|magic 1|no bytes|two batches|an unknown codec), field: "*.log_start_offset"}
+    - {api: OffsetCommit, field: "topics[unknown].*.error_code", klamm: NOT_COORDINATOR}
+    - {api: IncrementalAlterConfigs, case: a bad value for an unknown topic, klamm: UNKNOWN_TOPIC_OR_PARTITION}

@@ -47,6 +47,9 @@ fn all_stages(cluster: &Cluster, scenarios: &[Scenario]) -> Result<Side> {
     let markers = (0..WORKERS).map(|worker| Ok(host.topic(&format!("marker{worker}"), 1)?.name));
     let markers = markers.collect::<Result<Vec<_>>>()?;
     await_coordinators(&mut host)?;
+    // Kafka gives a new cluster this default of its own accord.
+    let mut configurer = Probe::new(cluster, &markers[0], 0, (ApiKey::API_VERSIONS, 0));
+    configurer.configure(requests::BROKER, "", "min.insync.replicas", "1")?;
     let advertised = host.call(&requests::api_versions())?.api_keys;
 
     let mut transcripts = Vec::new();

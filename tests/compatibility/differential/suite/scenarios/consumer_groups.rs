@@ -200,7 +200,7 @@ fn expressions(probe: &mut Probe) -> Result<()> {
     }
     // It would match the other topic too, if a part of a name were enough.
     let regex = format!("{}|{}", probe.name("mat.*"), probe.name("oth"));
-    alice.send(probe, "alice joins", join(&alice, &regex));
+    alice.send(probe, "subscribing by expression", join(&alice, &regex));
     // Kafka resolves an expression in the background, and then raises the group's epoch.
     let joined = alice.epoch;
     if alice.owned.is_empty() {

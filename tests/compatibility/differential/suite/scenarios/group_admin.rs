@@ -34,11 +34,14 @@ fn populate(probe: &mut Probe) -> Result<[String; 8]> {
     }
     let alice = Classic::new("alice", empty, &[]).found(probe)?;
     probe.call(&alice.leave())?;
-    Classic::new("bob", preparing, &["a"]).found(probe)?;
+    let bob = Classic::new("bob", preparing, &["a"]).enter(probe)?;
+    probe.call(&bob.sync(&[(&bob, b"all")]))?;
     let _joining =
         probe.start(&Classic::new("carol", preparing, &[]).of_instance("carol").join())?;
     await_state(probe, preparing, "PreparingRebalance")?;
-    Classic::new("dave", completing, &["a"]).enter(probe)?;
+    let dave = Classic::new("dave", completing, &["a"]).enter(probe)?;
+    probe.call(&dave.sync(&[(&dave, b"all")]))?;
+    probe.call(&dave.join())?;
     let erin = Classic::new("erin", stable, &["a"]).of_instance("erin").enter(probe)?;
     probe.call(&erin.sync(&[(&erin, b"all")]))?;
     for group in [consumer, left] {

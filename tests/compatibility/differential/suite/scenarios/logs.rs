@@ -178,7 +178,8 @@ fn compaction(probe: &mut Probe) -> Result<()> {
     probe.until("compaction", &fetch(&[(topic, 0, 0)]), |response| {
         let bytes = response.responses[0].partitions[0].records.clone().into_bytes();
         let first = batch::split(bytes.unwrap_or_default()).next();
-        first.is_some_and(|batch| batch.is_ok_and(|batch| batch.header.base_offset > Offset(0)))
+        let first = first.and_then(Result::ok).map(|batch| batch.header);
+        first.is_some_and(|header| header.base_offset > Offset(0) || header.record_count == 0)
     })?;
     for offset in [0, 5, 10] {
         probe.check(&format!("reading from {offset}"), &fetch(&[(topic, 0, offset)]));
