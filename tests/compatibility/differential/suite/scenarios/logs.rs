@@ -150,15 +150,18 @@ fn compaction(probe: &mut Probe) -> Result<()> {
     let configs =
         [("cleanup.policy", "delete"), ("segment.ms", "1000"), ("min.cleanable.dirty.ratio", "0")];
     let topic = &probe.topic_with("topic", &configs)?;
-    let batch = |timestamp_delta, keys: &str| {
+    let batch = |later_ms: i64, keys: &str| {
         let record = |(offset_delta, key): (i64, char)| Record {
             offset_delta,
-            timestamp_delta,
             key: Some(key.into()),
             value: Some(format!("{key} of {keys}")),
             ..default()
         };
-        batches::of(&(0..).zip(keys.chars()).map(record).collect::<Vec<_>>())
+        let records: Vec<_> = (0..).zip(keys.chars()).map(record).collect();
+        batches::altered(batches::of(&records), |it| {
+            it.header.base_timestamp += later_ms;
+            it.header.max_timestamp += later_ms;
+        })
     };
     let idempotent = batches::altered(batch(0, "ab"), |it| {
         (it.header.producer_id.0, it.header.producer_epoch.0, it.header.base_sequence) = (1, 0, 0);
