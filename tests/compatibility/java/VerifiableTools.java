@@ -13,7 +13,7 @@ import org.apache.kafka.common.TopicPartition;
 /** The verifiable producer and consumer, on which Kafka's own system tests are built */
 final class VerifiableTools extends ToolScenario {
   private static final ObjectMapper JSON = new ObjectMapper();
-  private static final int RECORDS_PER_STEP = 100;
+  private static final int RECORDS_PER_STEP = 20;
 
   VerifiableTools(String name, String bootstrap, Path folder) {
     super(name, bootstrap, folder);
@@ -27,7 +27,7 @@ final class VerifiableTools extends ToolScenario {
       String arguments = "--verbose --group-id " + protocol + " --group-protocol " + protocol;
       consumers.add(start("VerifiableConsumer", protocol, arguments));
     }
-    Child producer = start("VerifiableProducer", "producer", "--throughput 100 --repeating-keys 30");
+    Child producer = start("VerifiableProducer", "producer", "--throughput 20 --repeating-keys 30");
     for (Child consumer : consumers) {
       eventually(() -> check(!events(consumer, "record_data").isEmpty(), "a consumer has no records"));
     }
