@@ -212,6 +212,8 @@ fn a_bad_config_change_is_refused_with_its_reason() {
     assert_mentions(&message, &["retension.ms", "retention.ms"]);
     let (_, message) = alter(&cluster, BROKER, "0", "log.dirs", Some("elsewhere")).unwrap_err();
     assert_mentions(&message, &["log.dirs", "live"]);
+    let (_, message) = alter(&cluster, BROKER, "1", "num.io.threads", Some("2")).unwrap_err();
+    assert_mentions(&message, &["ask broker 1"]);
     let (code, _) = alter(&cluster, TOPIC, "absent", "retention.ms", Some("1")).unwrap_err();
     assert_eq!(code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
 }

@@ -120,7 +120,7 @@ fn features_are_finalized_at_the_one_level_that_works() {
         assert_eq!(update(&feature.name, feature.max_version_level).error_code, ErrorCode::NONE);
     }
     assert_eq!(update("share.version", 0).error_code, ErrorCode::NONE);
-    for (feature, level) in [("group.version", 0), ("share.version", 1)] {
+    for (feature, level) in [("group.version", 0), ("share.version", 1), ("no.such", 0)] {
         let refusal = update(feature, level);
         assert_eq!(refusal.error_code, ErrorCode::INVALID_UPDATE_VERSION);
         assert_mentions(&refusal.error_message.unwrap(), &[feature]);

@@ -163,7 +163,7 @@ settings! {
     /// The default for a topic's min.insync.replicas.
     "min.insync.replicas": Int(1) = "1" => min_insync_replicas: usize;
     /// The default for retention.bytes.
-    "log.retention.bytes": LongOrNone(0) = "-1";
+    "log.retention.bytes": Long(i64::MIN) = "-1";
     /// The default for retention.ms.
     "log.retention.ms": LongOrNone(1);
     /// The same in minutes, if log.retention.ms is not set.

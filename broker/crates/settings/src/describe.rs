@@ -1,9 +1,9 @@
 //! Settings as DescribeConfigs and CreateTopics report them.
 
 use crate::broker::BROKER;
-use crate::foreign::UNSUPPORTED_TOPIC;
+use crate::foreign::{UNSUPPORTED_TOPIC, UnsupportedSetting};
 use crate::group::GROUP;
-use crate::layers::{Layers, live_family, usable_live};
+use crate::layers::{Layers, is_live, usable_live};
 use crate::table::Setting;
 use crate::topic::TOPIC;
 use crate::{BrokerSettings, Configs, Kind, Source};
@@ -50,11 +50,13 @@ impl Described {
     }
 
     fn resolved(setting: &Setting, layers: &Layers, overrides: &Configs) -> Self {
-        let (value, synonyms) = layers.resolve(setting, overrides);
+        let (value, mut synonyms) = layers.resolve(setting, overrides);
+        // Kafka takes a value that comes from a coarser unit for the default.
+        synonyms.retain(|it| !setting.behind.iter().skip(1).any(|coarser| it.name == *coarser));
         Self::new(setting, value, synonyms)
     }
 
-    fn unsupported(&(name, kind, default): &(&str, Kind, &str)) -> Self {
+    fn unsupported(&(name, kind, default, behind): &UnsupportedSetting) -> Self {
         Self {
             name: name.to_owned(),
             value: Some(default.to_owned()),
@@ -63,18 +65,14 @@ impl Described {
             sensitive: false,
             kind,
             help: "Not supported: any other value is refused.",
-            synonyms: Vec::new(),
+            synonyms: behind.iter().map(|it| Synonym::new(it, default, Source::Default)).collect(),
         }
     }
 
     fn of_broker(setting: &Setting, layers: &Layers) -> Self {
-        let family = live_family(setting.name);
         let own =
             Self::new(setting, layers.value(setting.name), layers.candidates(&[setting.name]));
-        match family {
-            Some(family) => Self { synonyms: layers.candidates(family), ..own },
-            None => Self { read_only: true, ..own },
-        }
+        Self { read_only: !is_live(setting), ..own }
     }
 }
 
@@ -101,5 +99,10 @@ impl BrokerSettings {
 pub fn describe_live_defaults(cluster_wide: &Configs) -> Vec<Described> {
     let layers = Layers { cluster_wide: usable_live(cluster_wide), ..Layers::default() };
     let set = BROKER.iter().filter(|setting| layers.cluster_wide.contains_key(setting.name));
-    set.map(|setting| Described::of_broker(setting, &layers)).collect()
+    let described = set.map(|setting| {
+        let mut described = Described::of_broker(setting, &layers);
+        described.synonyms.retain(|it| it.source == Source::DynamicDefaultBroker);
+        described
+    });
+    described.collect()
 }

@@ -143,22 +143,30 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// A name, a type, a default, and the broker setting that Kafka describes as its source.
+pub(crate) type UnsupportedSetting = (&'static str, Kind, &'static str, Option<&'static str>);
+
 /// Kafka's other topic settings and their defaults, which ask for nothing and so are accepted.
-pub(crate) const UNSUPPORTED_TOPIC: &[(&str, Kind, &str)] = &[
-    ("compression.gzip.level", Kind::Int, "-1"),
-    ("compression.lz4.level", Kind::Int, "9"),
-    ("compression.zstd.level", Kind::Int, "3"),
-    ("errors.deadletterqueue.group.enable", Kind::Boolean, "false"),
-    ("file.delete.delay.ms", Kind::Long, "60000"),
-    ("local.retention.bytes", Kind::Long, "-2"),
-    ("local.retention.ms", Kind::Long, "-2"),
-    ("max.decompressed.message.bytes", Kind::Int, "2147483639"),
-    ("preallocate", Kind::Boolean, "false"),
-    ("remote.copy.lag.bytes", Kind::Long, "-1"),
-    ("remote.copy.lag.ms", Kind::Long, "0"),
-    ("remote.log.copy.disable", Kind::Boolean, "false"),
-    ("remote.log.delete.on.disable", Kind::Boolean, "false"),
-    ("remote.storage.enable", Kind::Boolean, "false"),
+pub(crate) const UNSUPPORTED_TOPIC: &[UnsupportedSetting] = &[
+    ("compression.gzip.level", Kind::Int, "-1", Some("compression.gzip.level")),
+    ("compression.lz4.level", Kind::Int, "9", Some("compression.lz4.level")),
+    ("compression.zstd.level", Kind::Int, "3", Some("compression.zstd.level")),
+    ("errors.deadletterqueue.group.enable", Kind::Boolean, "false", None),
+    ("file.delete.delay.ms", Kind::Long, "60000", Some("log.segment.delete.delay.ms")),
+    ("local.retention.bytes", Kind::Long, "-2", Some("log.local.retention.bytes")),
+    ("local.retention.ms", Kind::Long, "-2", Some("log.local.retention.ms")),
+    (
+        "max.decompressed.message.bytes",
+        Kind::Int,
+        "2147483639",
+        Some("max.decompressed.message.bytes"),
+    ),
+    ("preallocate", Kind::Boolean, "false", Some("log.preallocate")),
+    ("remote.copy.lag.bytes", Kind::Long, "-1", Some("log.remote.copy.lag.bytes")),
+    ("remote.copy.lag.ms", Kind::Long, "0", Some("log.remote.copy.lag.ms")),
+    ("remote.log.copy.disable", Kind::Boolean, "false", None),
+    ("remote.log.delete.on.disable", Kind::Boolean, "false", None),
+    ("remote.storage.enable", Kind::Boolean, "false", None),
 ];
 
 /// Why a broker setting that is not in the table has no effect, in words that follow its name.

@@ -86,19 +86,16 @@ impl Layers {
     }
 }
 
-/// The broker settings that stand behind the same topic setting as this one, itself included.
-/// `None` for a setting that cannot change live.
-pub(crate) fn live_family(name: &str) -> Option<&'static [&'static str]> {
-    let family = TOPIC.iter().map(|setting| setting.behind).find(|behind| behind.contains(&name));
-    let alone = || Setting::find(BROKER, name).filter(|setting| setting.live);
-    family.or_else(|| Some(std::slice::from_ref(&alone()?.name)))
+/// Of broker settings that differ only in unit, just the finest changes live, as in Kafka.
+pub(crate) fn is_live(setting: &Setting) -> bool {
+    setting.live || TOPIC.iter().any(|it| it.behind.first() == Some(&setting.name))
 }
 
 /// Stored configs may have been accepted by a newer broker, so what this one cannot use is passed over.
 pub(crate) fn usable_live(configs: &Configs) -> Configs {
     let usable = configs.iter().filter_map(|(name, text)| {
-        live_family(name)?;
-        Some((name.clone(), Setting::find(BROKER, name)?.rule.normalise(text)?))
+        let setting = Setting::find(BROKER, name).filter(|setting| is_live(setting))?;
+        Some((name.clone(), setting.rule.normalise(text)?))
     });
     usable.collect()
 }

@@ -111,7 +111,7 @@ impl Rule {
                         chosen.push(choice);
                     }
                 }
-                Some(chosen.join(","))
+                (bare.is_empty() || !chosen.is_empty()).then(|| chosen.join(","))
             }
             Self::Text => Some(text.trim().to_owned()),
             Self::Names => join(bare, |name| Some(name.to_owned())),
@@ -156,6 +156,7 @@ impl Rule {
         if let Some((min, max)) = self.bounds() {
             let sentinel = if self.accepts_minus_one() { "-1 or " } else { "" };
             return match max {
+                i64::MAX if min == i64::MIN => "a 64-bit integer".into(),
                 i64::MAX => format!("{sentinel}a 64-bit integer of at least {min}"),
                 _ => format!("{sentinel}an integer from {min} to {max}"),
             };

@@ -11,7 +11,7 @@ pub(crate) struct Setting {
     pub rule: Rule,
     pub default: Option<&'static str>,
     /// The broker settings that a topic setting falls back on, strongest first.
-    /// Those change live.
+    /// The first changes live.
     pub behind: &'static [&'static str],
     /// Whether a broker setting that stands behind no other changes live.
     pub live: bool,

@@ -71,8 +71,8 @@ settings! {
     /// With fewer replicas in sync, acks=all is refused and new records stay hidden from consumers.
     "min.insync.replicas": Int(1) = "1", behind ["min.insync.replicas"]
         => min_insync_replicas: usize;
-    /// Delete a partition's oldest segments while this many bytes would remain; -1 sets no limit.
-    "retention.bytes": LongOrNone(0) = "-1", behind ["log.retention.bytes"]
+    /// Delete a partition's oldest segments while this many bytes would remain; below 0, never.
+    "retention.bytes": Long(i64::MIN) = "-1", behind ["log.retention.bytes"]
         => retention_bytes: Option<u64>;
     /// Delete a segment once its newest record is this old; -1 sets no limit.
     "retention.ms": LongOrNone(0) = "604800000",

@@ -4,7 +4,7 @@ use crate::broker::BROKER;
 use crate::error::nearest;
 use crate::foreign::{self, UNSUPPORTED_TOPIC};
 use crate::group::GROUP;
-use crate::layers::live_family;
+use crate::layers::is_live;
 use crate::rule::unquote;
 use crate::table::Setting;
 use crate::topic::TOPIC;
@@ -16,7 +16,8 @@ pub fn validate_topic(configs: &Configs) -> Result<Configs, SettingsError> {
     for (key, text) in configs {
         if let Some(setting) = Setting::find(TOPIC, key) {
             valid.insert(key.clone(), setting.check(text)?);
-        } else if let Some((.., default)) = UNSUPPORTED_TOPIC.iter().find(|(name, ..)| name == key)
+        } else if let Some((_, _, default, _)) =
+            UNSUPPORTED_TOPIC.iter().find(|(name, ..)| name == key)
         {
             if !unquote(text).eq_ignore_ascii_case(default) {
                 let reason =
@@ -40,7 +41,7 @@ pub fn validate_topic(configs: &Configs) -> Result<Configs, SettingsError> {
 /// Dynamic configs of one broker or of the whole cluster, in canonical spelling.
 pub fn validate_live_broker(configs: &Configs) -> Result<Configs, SettingsError> {
     let check = |(key, text): (&String, &String)| match Setting::find(BROKER, key) {
-        Some(setting) if live_family(key).is_some() => Ok((key.clone(), setting.check(text)?)),
+        Some(setting) if is_live(setting) => Ok((key.clone(), setting.check(text)?)),
         Some(_) => Err(SettingsError::refused(
             key,
             "cannot change live; set it in the broker's settings and restart",
@@ -66,7 +67,7 @@ pub fn is_list(key: &str) -> bool {
 
 /// The default of a topic setting, or of a broker setting behind one.
 pub fn topic_default(key: &str) -> Option<&'static str> {
-    find(key).filter(|setting| !setting.behind.is_empty() || live_family(key).is_some())?.default
+    find(key).filter(|setting| !setting.behind.is_empty() || is_live(setting))?.default
 }
 
 fn find(key: &str) -> Option<&'static Setting> {

@@ -87,8 +87,9 @@ values! {
         Some(Duration::from_millis(millis.unwrap_or(i64::MAX.unsigned_abs())))
     };
     Option<i16>, Option<u64>, Option<usize>, Option<Duration> => |name, text| match text {
-        // Kafka spells "no limit" as -1 in some settings and as the greatest long in others.
-        "" | "-1" | "9223372036854775807" => Some(None),
+        // Kafka spells "no limit" as a negative number in some settings, and as the greatest in others.
+        "" | "9223372036854775807" => Some(None),
+        _ if text.starts_with('-') => Some(None),
         _ => Value::read(name, text).map(Some),
     };
     Option<String> => |_, text| Some((!text.is_empty()).then(|| text.to_owned()));

@@ -12,13 +12,15 @@ use klamm_wire::messages::update_features::{
 
 use crate::api::{Context, Reply};
 
-/// Any other feature is at level 0, which is off.
 const LEVELS: [(&str, i16); 3] = [
     ("eligible.leader.replicas.version", 1),
     ("group.version", 1),
     // Kafka 4.4's. It says nothing about Klamm's own formats: tools read it as the release.
     ("metadata.version", 33),
 ];
+
+/// Kafka's other features, which are at level 0.
+const OFF: [&str; 4] = ["kraft.version", "share.version", "streams.version", "transaction.version"];
 
 /// An upgrade, a safe downgrade and an unsafe one.
 const UPGRADE_TYPES: [i8; 3] = [1, 2, 3];
@@ -61,7 +63,7 @@ fn refusal(update: &FeatureUpdateKey) -> Option<String> {
     let level = LEVELS.iter().find(|(name, _)| name == feature).map_or(0, |&(_, level)| level);
     let reason = if !UPGRADE_TYPES.contains(upgrade_type) {
         format!("there is no upgrade of type {upgrade_type}")
-    } else if *asked == level {
+    } else if *asked == level && (level > 0 || OFF.contains(&feature.as_str())) {
         return None;
     } else if level == 0 {
         "Klamm does not have that feature".to_owned()

@@ -10,7 +10,7 @@ use klamm_wire::messages::metadata::{
     MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseBroker,
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use klamm_wire::{ApiError, ErrorCode, TopicId};
+use klamm_wire::{ApiError, BrokerId, ErrorCode, TopicId};
 use tracing::warn;
 
 use super::cluster::{controller_id, is_listed, listed_brokers, unlisted};
@@ -21,14 +21,20 @@ use crate::replication::{Hosted, TopicKey};
 
 /// Short, since the answer about every other topic waits too. The client simply asks again.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(1);
+const FIRST_WITH_OFFLINE_REPLICAS_LISTED: i16 = 1;
 const FIRST_WITH_LISTENER_NOT_FOUND: i16 = 6;
 const FIRST_WITH_LOOKUP_BY_ID: i16 = 12;
 
 pub fn metadata(context: Context, mut request: MetadataRequest, reply: Reply<MetadataRequest>) {
     // Version 0 cannot say null, so there the empty list means every topic.
     request.topics.take_if(|topics| topics.is_empty() && reply.version() == 0);
+    let named = request.topics.as_deref().unwrap_or_default();
+    let lacks_name = |it: &MetadataRequestTopic| it.name.is_none() || it.topic_id != TopicId::NONE;
+    if reply.version() < FIRST_WITH_LOOKUP_BY_ID && named.iter().any(lacks_name) {
+        return reply.send(&refusal(named));
+    }
     let hosted = context.hosted();
-    let wanted = distinct(request.topics.as_deref().unwrap_or_default(), reply.version());
+    let wanted = distinct(named);
 
     let may_create = request.allow_auto_topic_creation && hosted.settings.auto_create_topics_enable;
     let missing = wanted.filter(|&key| may_create && hosted.metadata(key).is_err());
@@ -63,10 +69,21 @@ fn report_refusal(mut errors: impl Iterator<Item = ApiError>) {
     }
 }
 
-fn distinct(topics: &[MetadataRequestTopic], version: i16) -> impl Iterator<Item = TopicKey<'_>> {
+/// Versions 10 and 11 have fields for topic ids, which Kafka never served.
+fn refusal(topics: &[MetadataRequestTopic]) -> MetadataResponse {
+    let topics = topics.iter().map(|topic| MetadataResponseTopic {
+        error_code: ErrorCode::INVALID_REQUEST,
+        name: Some(topic.name.clone().unwrap_or_default()),
+        topic_id: topic.topic_id,
+        ..Default::default()
+    });
+    MetadataResponse { topics: topics.collect(), ..Default::default() }
+}
+
+fn distinct(topics: &[MetadataRequestTopic]) -> impl Iterator<Item = TopicKey<'_>> {
     let mut seen = HashSet::new();
-    let keys = topics.iter().map(move |topic| {
-        if version >= FIRST_WITH_LOOKUP_BY_ID && topic.topic_id != TopicId::NONE {
+    let keys = topics.iter().map(|topic| {
+        if topic.topic_id != TopicId::NONE {
             TopicKey::Id(topic.topic_id)
         } else {
             TopicKey::Name(topic.name.as_deref().unwrap_or_default())
@@ -88,8 +105,10 @@ fn answer(hosted: &Hosted, request: &MetadataRequest, reply: Reply<MetadataReque
     };
     let topics = match &request.topics {
         None => hosted.image().topics().map(|topic| describer.topic(topic)).collect(),
-        Some(topics) => distinct(topics, reply.version())
-            .map(|key| hosted.metadata(key).map_or_else(|_| unknown(key), |t| describer.topic(t)))
+        Some(topics) => distinct(topics)
+            .map(|key| {
+                hosted.metadata(key).map_or_else(|_| describer.unknown(key), |t| describer.topic(t))
+            })
             .collect(),
     };
     let brokers = listed_brokers(hosted.image(), listener, false).map(|(broker, endpoint)| {
@@ -112,14 +131,6 @@ fn answer(hosted: &Hosted, request: &MetadataRequest, reply: Reply<MetadataReque
         ..Default::default()
     };
     reply.send(&response);
-}
-
-fn unknown(key: TopicKey) -> MetadataResponseTopic {
-    let (error_code, name, topic_id) = match key {
-        TopicKey::Id(id) => (ErrorCode::UNKNOWN_TOPIC_ID, None, id),
-        TopicKey::Name(name) => (why_unknown(name), Some(name.to_owned()), TopicId::NONE),
-    };
-    MetadataResponseTopic { error_code, name, topic_id, ..Default::default() }
 }
 
 pub(super) fn why_unknown(name: &str) -> ErrorCode {
@@ -145,9 +156,35 @@ impl Describer<'_> {
         }
     }
 
+    fn unknown(&self, key: TopicKey) -> MetadataResponseTopic {
+        match key {
+            TopicKey::Id(topic_id) => MetadataResponseTopic {
+                error_code: ErrorCode::UNKNOWN_TOPIC_ID,
+                name: None,
+                topic_id,
+                ..Default::default()
+            },
+            TopicKey::Name(name) => MetadataResponseTopic {
+                error_code: why_unknown(name),
+                name: Some(name.to_owned()),
+                topic_authorized_operations: self.operations,
+                ..Default::default()
+            },
+        }
+    }
+
     fn partition(&self, partition_index: i32, partition: &Partition) -> MetadataResponsePartition {
         let leader = partition.leader.filter(|&id| is_listed(self.image, self.listener, id));
+        let offline_replicas = unlisted(self.image, self.listener, &partition.replicas);
+        let hides_offline = self.version < FIRST_WITH_OFFLINE_REPLICAS_LISTED;
+        let shown = |replicas: &[BrokerId]| {
+            let is_shown = |id: &BrokerId| !(hides_offline && offline_replicas.contains(id));
+            replicas.iter().copied().filter(is_shown).collect()
+        };
         let error_code = match (leader, partition.leader) {
+            (Some(_), _) if hides_offline && !offline_replicas.is_empty() => {
+                ErrorCode::REPLICA_NOT_AVAILABLE
+            }
             (Some(_), _) => ErrorCode::NONE,
             (None, Some(_)) if self.version >= FIRST_WITH_LISTENER_NOT_FOUND => {
                 ErrorCode::LISTENER_NOT_FOUND
@@ -159,9 +196,9 @@ impl Describer<'_> {
             partition_index,
             leader_id: leader.unwrap_or_default(),
             leader_epoch: partition.leader_epoch,
-            replica_nodes: partition.replicas.clone(),
-            isr_nodes: partition.isr.clone(),
-            offline_replicas: unlisted(self.image, self.listener, &partition.replicas),
+            replica_nodes: shown(&partition.replicas),
+            isr_nodes: shown(&partition.isr),
+            offline_replicas,
         }
     }
 }

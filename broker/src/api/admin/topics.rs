@@ -65,7 +65,9 @@ fn created(
 ) -> CreatableTopicResult {
     let (error_code, error_message) = code_and_message(&outcome);
     let result = CreatableTopicResult { name, error_code, error_message, ..Default::default() };
-    let Ok(topic) = outcome else { return result };
+    let Ok(topic) = outcome else {
+        return CreatableTopicResult { configs: Some(Vec::new()), ..result };
+    };
     let configs = settings.describe_topic(&topic.configs).into_iter();
     let configs = configs.map(|config| CreatableTopicConfigs {
         name: config.name,

@@ -37,10 +37,14 @@ impl Controller {
     }
 
     fn alter_topic(&mut self, name: &str, change: &ConfigChange, dry_run: bool) -> Outcome {
-        let topic = self.topic_named(name)?;
+        let topic = self.topic_named(name);
         let inherited = |key: &str| topic_default(key).map(str::to_owned);
         let validate = |new: &Configs| validate_topic(new).map_err(invalid_config);
-        let configs = edit(&topic.configs, change, inherited, validate)?;
+        // As in Kafka, a bad value is reported before a missing topic.
+        let none = Configs::new();
+        let configs =
+            edit(topic.as_ref().map_or(&none, |it| &it.configs), change, inherited, validate)?;
+        let topic = topic?;
         self.settings.check_topic(&configs).map_err(invalid_config)?;
         if !dry_run {
             self.configure_topic(topic.id, configs);

@@ -39,6 +39,7 @@ fn the_finest_retention_unit_wins() {
         Some(Duration::from_millis(4))
     );
     assert_eq!(retention("log.retention.hours=-1"), None);
+    assert_eq!(settings("log.retention.bytes=-2").topic(&Configs::new()).retention_bytes, None);
     assert_eq!(retention("log.retention.hours=2 log.retention.ms=-1"), None);
 }
 
@@ -69,12 +70,15 @@ fn broker_settings_are_described_with_what_is_in_force() {
     let id = named(settings.describe(), "node.id");
     assert_eq!((id.value.as_deref(), id.read_only), (Some("5"), true));
     let hours = named(settings.describe(), "log.retention.hours");
-    assert_eq!((hours.source, hours.read_only), (Source::StaticBroker, false));
+    assert_eq!((hours.source, hours.read_only), (Source::StaticBroker, true));
+    let retention = named(settings.describe_topic(&Configs::new()), "retention.ms");
+    assert_eq!((retention.value.as_deref(), retention.source), (Some("3600000"), Source::Default));
     assert_eq!(named(settings.describe(), "log.retention.ms").value, None);
 
     let defaults = describe_live_defaults(&configs("log.retention.ms=9"));
     assert_eq!(defaults.len(), 1);
     assert_eq!(defaults[0].source, Source::DynamicDefaultBroker);
+    assert_eq!(defaults[0].synonyms.len(), 1);
 }
 
 #[test]
@@ -206,6 +210,7 @@ fn only_settings_marked_live_change_live() {
     assert_eq!(settings.topic(&Configs::new()).producer_id_expiration, Duration::from_millis(7));
     let refusal = |words| validate_live_broker(&configs(words)).unwrap_err();
     assert_mentions(refusal("listeners=A://:1"), &["listeners", "cannot change live"]);
+    assert_mentions(refusal("log.retention.hours=2"), &["cannot change live"]);
     assert_mentions(refusal("log.retention.mss=2"), &["nearest is log.retention.ms"]);
     assert!(!refusal("ssl.key.password=hunter2").to_string().contains("hunter2"));
 }

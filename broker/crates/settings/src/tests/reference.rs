@@ -6,7 +6,7 @@ use std::{env, fs};
 use crate::broker::BROKER;
 use crate::foreign::{GUARDS, INAPPLICABLE, UNSUPPORTED_TOPIC};
 use crate::group::GROUP;
-use crate::layers::live_family;
+use crate::layers::is_live;
 use crate::table::Setting;
 use crate::topic::TOPIC;
 
@@ -34,7 +34,7 @@ fn row(setting: &Setting, fourth: &str) -> String {
 }
 
 fn tables() -> String {
-    let live = |setting: &Setting| if live_family(setting.name).is_some() { "yes" } else { "" };
+    let live = |setting: &Setting| if is_live(setting) { "yes" } else { "" };
     [
         section(
             "Broker settings",
@@ -66,7 +66,7 @@ fn tables() -> String {
             "name | the one value accepted",
             UNSUPPORTED_TOPIC
                 .iter()
-                .map(|(name, _, default)| format!("`{name}` | {}", code(default))),
+                .map(|(name, _, default, _)| format!("`{name}` | {}", code(default))),
         ),
     ]
     .concat()

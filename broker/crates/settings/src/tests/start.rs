@@ -125,8 +125,9 @@ fn a_refusal_names_the_key_the_value_and_what_is_allowed() {
         ("delete.topic.enable=yes", &["yes", "true or false"]),
         ("compression.type=brotli", &["brotli", "zstd"]),
         ("log.cleanup.policy=delete,shrink", &["shrink", "compact"]),
+        ("log.cleanup.policy=,", &["log.cleanup.policy", "compact"]),
         ("log.cleaner.min.cleanable.ratio=NaN", &["NaN", "from 0 to 1"]),
-        ("group.consumer.assignors=,", &["group.consumer.assignors", "uniform"]),
+        ("group.consumer.assignors=", &["group.consumer.assignors", "uniform"]),
         (
             "group.consumer.session.timeout.ms=10000",
             &["10000", "at least group.consumer.min.session.timeout.ms", "45000"],

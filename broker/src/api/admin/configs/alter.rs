@@ -9,7 +9,7 @@ use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResourceResponse, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 
-use super::{invalid, resource};
+use super::{TOPIC, invalid, resource};
 use crate::api::admin::controller::{self, code_and_message};
 use crate::api::{Context, Reply};
 
@@ -64,8 +64,12 @@ fn alter(
     done: impl FnOnce(Vec<AlterConfigsResourceResponse>) + Send + 'static,
 ) {
     let named: Vec<_> = asked.iter().map(|it| (it.kind, it.name.clone())).collect();
+    let me = context.broker.settings.node_id;
     let changes = asked.into_iter().map(|Asked { kind, name, edits, replaces_all }| {
-        Ok(ConfigChange { resource: resource(kind, &name)?, replaces_all, edits: edits? })
+        if kind == TOPIC && name.is_empty() {
+            return Err(invalid("name a topic: the defaults for topics are broker settings"));
+        }
+        Ok(ConfigChange { resource: resource(kind, &name, me)?, replaces_all, edits: edits? })
     });
     controller::ask::<_, ()>(
         context.broker,

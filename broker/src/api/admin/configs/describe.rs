@@ -52,7 +52,7 @@ pub fn describe_configs(
 
 fn describe(hosted: &Hosted, asked: &DescribeConfigsResource) -> Result<Vec<Described>, ApiError> {
     let settings = &hosted.settings;
-    match resource(asked.resource_type, &asked.resource_name)? {
+    match resource(asked.resource_type, &asked.resource_name, settings.node_id)? {
         ConfigResource::Topic(name) => match hosted.image().topic_named(&name) {
             Some(topic) => Ok(settings.describe_topic(&topic.configs)),
             None => Err(ApiError::new(
@@ -62,10 +62,7 @@ fn describe(hosted: &Hosted, asked: &DescribeConfigsResource) -> Result<Vec<Desc
         },
         ConfigResource::Group(id) => Ok(settings.describe_group(hosted.image().group_configs(&id))),
         ConfigResource::Cluster => Ok(describe_live_defaults(hosted.image().cluster_configs())),
-        ConfigResource::Broker(id) if id == settings.node_id => Ok(settings.describe()),
-        ConfigResource::Broker(id) => {
-            Err(invalid(format!("this is broker {}; ask broker {id} itself", settings.node_id)))
-        }
+        ConfigResource::Broker(_) => Ok(settings.describe()),
     }
 }
 

@@ -25,12 +25,16 @@ fn invalid(cause: impl Into<String>) -> ApiError {
     ApiError::new(ErrorCode::INVALID_REQUEST, cause)
 }
 
-fn resource(kind: i8, name: &str) -> Result<ConfigResource, ApiError> {
+/// A broker's own settings are the business of that broker, `me`, as in Kafka.
+fn resource(kind: i8, name: &str, me: BrokerId) -> Result<ConfigResource, ApiError> {
     match (kind, name) {
         (TOPIC, _) => validate_topic_name(name).map(|()| ConfigResource::Topic(name.to_owned())),
         (BROKER, "") => Ok(ConfigResource::Cluster),
-        (BROKER, _) => (name.parse().map(|id| ConfigResource::Broker(BrokerId(id))))
-            .map_err(|_| invalid("a broker is named by its node.id, and all brokers by \"\"")),
+        (BROKER, _) => match name.parse().map(BrokerId) {
+            Ok(id) if id == me => Ok(ConfigResource::Broker(id)),
+            Ok(id) => Err(invalid(format!("this is broker {me}; ask broker {id} itself"))),
+            Err(_) => Err(invalid("a broker is named by its node.id, and all brokers by \"\"")),
+        },
         (GROUP, "") => Err(invalid("name a group: the defaults for groups are broker settings")),
         (GROUP, _) => Ok(ConfigResource::Group(name.to_owned())),
         (BROKER_LOGGER, _) => Err(invalid("log levels do not change live; see logging.level")),
