@@ -165,6 +165,15 @@ scenarios! {
         a join
     "
 
+    an_upgrade_waits_for_what_a_cooperative_member_still_reads: "
+        a join owns=orders/0+orders/1
+        wait 3s
+        a sync assign=a:orders/0
+        b enter
+        a join owns=orders/0
+        b beat
+    "
+
     an_upgrade_sends_waiting_members_back_to_the_start: "
         a join
         b enter
