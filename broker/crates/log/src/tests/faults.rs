@@ -126,7 +126,7 @@ pub fn cut_power(folder: &Path, seed: u64) {
             let names = synced.names.get(path.parent().unwrap());
             names.is_some_and(|names| names.contains(path.file_name().unwrap()))
         };
-        if !is_listed(folder) && random() % 4 == 0 {
+        if !is_listed(folder) && random().is_multiple_of(4) {
             return fs::remove_dir_all(folder).unwrap();
         }
         for path in paths {

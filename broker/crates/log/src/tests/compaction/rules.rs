@@ -203,6 +203,19 @@ fn recovery_accepts_gaps_after_the_policy_is_changed_back() {
 }
 
 #[test]
+fn recovery_never_starts_from_a_position_in_a_file_that_was_rewritten() {
+    let disk = Disk::new(compacting(1000, eager()));
+    let mut log = disk.open();
+    append(&mut log, keyed(BatchBuilder::new(0), "a=1")).unwrap();
+    flush(&mut log, FlushScope::Final);
+    add_segment(&mut log, 0, &["a=2 b=1"]);
+    clean(&mut log, BUFFER_BYTES, 0);
+    drop(log);
+    fs::remove_file(disk.folder().join("00000000000000000003.state")).unwrap();
+    assert_eq!(listing(&mut disk.open()), "1:a=2 2:b=1");
+}
+
+#[test]
 fn a_damaged_segment_is_reported_and_left_as_it_is() {
     // In a record, and in the offset of the last batch, which no CRC covers.
     for position in [65, 70 + 7] {
