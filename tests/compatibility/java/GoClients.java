@@ -6,25 +6,36 @@ import java.util.List;
 final class GoClients extends Scenario {
   private static final Path FRANZ_GO_TESTS = Path.of("tests/compatibility/go/franz-go-tests.txt");
 
+  /** Thousands of round trips in a row, for which all other tests would wait. It runs apart, unreplicated. */
+  private static final String SMALL_REQUESTS = "TestClient_Produce";
+
   GoClients(String name, String bootstrap, Path folder) {
     super(name, bootstrap, folder);
   }
 
   public void franzGo() throws Exception {
-    var tests = Files.readAllLines(FRANZ_GO_TESTS).stream().filter(line -> line.matches("Test\\w+")).toList();
-    String pattern = "^(" + String.join("|", tests) + ")$";
-    String output =
-        test("kgo.test", pattern, "KGO_SEEDS=" + bootstrap, "KGO_TEST_RF=3", "KGO_TEST_RECORDS=5000");
-    for (String test : tests) {
-      check(output.contains("--- PASS: " + test + " "), test + " did not run");
-    }
-    // What TestGroupETL does if a commit is refused for an epoch that Kafka would accept (KIP-1251).
-    check(!output.contains("skipping validation"), "TestGroupETL skipped its validation");
+    var names = Files.readAllLines(FRANZ_GO_TESTS).stream().filter(line -> line.matches("Test\\w+"));
+    passFranzGo(names.filter(test -> !test.equals(SMALL_REQUESTS)).toList(), 3);
+  }
+
+  public void franzGoSmallRequests() throws Exception {
+    passFranzGo(List.of(SMALL_REQUESTS), 1);
   }
 
   public void sarama() throws Exception {
     String output = test("sarama.test", ".", "BOOTSTRAP=" + bootstrap);
     check(output.contains("--- PASS: "), "no test ran");
+  }
+
+  private void passFranzGo(List<String> tests, int replicas) throws Exception {
+    String pattern = "^(" + String.join("|", tests) + ")$";
+    String[] environment = {"KGO_SEEDS=" + bootstrap, "KGO_TEST_RF=" + replicas, "KGO_TEST_RECORDS=5000"};
+    String output = test("kgo.test", pattern, environment);
+    for (String test : tests) {
+      check(output.contains("--- PASS: " + test + " "), test + " did not run");
+    }
+    // What TestGroupETL does if a commit is refused for an epoch that Kafka would accept (KIP-1251).
+    check(!output.contains("skipping validation"), "TestGroupETL skipped its validation");
   }
 
   private String test(String binary, String pattern, String... environment) throws Exception {
