@@ -27,10 +27,10 @@
     - {api: DescribeConfigs, case: all of a group, field: "*.configs[(share|streams|errors).*]", klamm: absent}
     - {api: IncrementalAlterConfigs, case: a share group's key}
 
-- difference: KRaft's APIs and features are missing, as are UnregisterBroker and AlterReplicaLogDirs.
-  reason: Klamm has no quorum. The last two are not implemented.
+- difference: KRaft's APIs and features are missing, as is UnregisterBroker.
+  reason: Klamm has no quorum. Unregistering is not implemented.
   matches:
-    - {api: ApiVersions, field: "api_keys[(*RaftVoter|DescribeQuorum|Unregister*|AlterReplicaLogDirs)]", klamm: absent}
+    - {api: ApiVersions, field: "api_keys[(*RaftVoter|DescribeQuorum|Unregister*)]", klamm: absent}
     - {api: ApiVersions, field: "*_features[kraft.version]", klamm: absent}
 
 - difference: A feature has one level, and cannot be switched off or downgraded.
@@ -62,17 +62,19 @@
       case: all of a broker
       field: >-
         results[0].configs[(*listeners|inter.broker.listener.name|listener.security.protocol.map|config.providers|log.dir|
-        broker.*.ms|leader.imbalance.*|queued.max.request.bytes|socket.*.buffer.bytes)].*
+        broker.id|broker.*.ms|leader.imbalance.*|queued.max.request.bytes|socket.*.buffer.bytes)].*
     - {api: DescribeConfigs, field: "*.configs[consumer.assignor.offload.enable]", klamm: absent}
-    - {api: DescribeConfigs, field: "*.configs[(compression.*.level|file.delete.*|local.*|remote.*|max.decompressed.*|preallocate)].synonyms[*]", klamm: absent}
+    - {api: DescribeConfigs, field: "*.configs[default.replication.factor].config_type", kafka: "3", klamm: "4"}
 
-- difference: Settings take any letter case, change live in any unit and through any broker, and name the default behind them in hours.
-  reason: Kafka refuses these changes, or leaves out where a value comes from.
+- difference: A setting's synonyms leave out the broker settings in minutes and hours.
+  reason: Kafka lists those only once a value in milliseconds hides them, when they have no effect.
   matches:
-    - {api: IncrementalAlterConfigs, case: (*=Compact|*=GZIP|*=createtime|log.retention.hours=*|changing the other broker's configs)}
-    - {api: "*AlterConfigs", case: another broker, klamm: BROKER_ID_NOT_REGISTERED}
-    - {api: DescribeConfigs, field: "*.configs[log.*(hours|minutes)].read_only"}
-    - {api: DescribeConfigs, field: "*.synonyms[log.*.hours]", kafka: absent}
+    - {api: DescribeConfigs, case: after *, field: "*.synonyms[log.retention.hours]", klamm: absent}
+
+- difference: Named values of settings take any letter case, and values are kept in one spelling.
+  reason: Kafka refuses `GZIP` for `gzip`, although its meaning is plain.
+  matches:
+    - {api: IncrementalAlterConfigs, case: (*=Compact|*=GZIP|*=createtime)}
     - {api: CreateTopics, field: "*.value", kafka: '" 5 "', klamm: '"5"'}
 
 - difference: An error may have a message where Kafka's has none, and a success has none.
@@ -98,11 +100,10 @@
   matches:
     - {api: Produce, case: "*retry*", field: "*.log_append_time_ms", klamm: "-1"}
 
-- difference: A batch is refused if it has an offset gap, a producer without an epoch, or bytes after its end. A producer's delete horizon is cleared.
+- difference: A batch is refused if it has an offset gap, a producer without an epoch, or bytes after its end.
   reason: No producer should send these. Kafka stores them, or drops the extra bytes without a word.
   matches:
     - {api: Produce, case: (a gap in the records' offsets|a producer without an epoch|part of a second batch)}
-    - {api: Fetch, case: "a delete horizon, read back", field: "*.attributes"}
 
 - difference: A fetch response ends with a whole batch.
   reason: Kafka fills the size limit with part of the next one, which clients throw away.
@@ -125,11 +126,6 @@
   matches:
     - {api: ListOffsets, case: "up to (1|2|4|-1): the newest"}
     - {api: OffsetForLeaderEpoch, case: the end of a deleted epoch, field: "*.end_offset"}
-
-- difference: Compaction keeps an empty batch where a leader epoch starts.
-  reason: A new replica then learns the same epochs as the others.
-  matches:
-    - {api: Fetch, case: reading from 0, field: "*.batches[0]", kafka: absent, klamm: "*record_count: 0,*"}
 
 - difference: A topic that Metadata creates is in the same response, and CreateTopics waits even with a timeout of 0.
   reason: Kafka answers with an error first, and the client has to ask again.
@@ -160,6 +156,11 @@
     - {api: ConsumerGroupHeartbeat, case: (the expression *|subscribing by expression), field: member_epoch, kafka: "1", klamm: "2"}
     - {api: ConsumerGroupHeartbeat, case: (subscribing by expression|the next heartbeat), field: assignment*}
 
+- difference: In `CompletingRebalance`, DescribeGroups shows no assignments.
+  reason: Kafka shows the last generation's, which are void by then.
+  matches:
+    - {api: DescribeGroups, case: completing, field: "*.member_assignment", klamm: 'b""'}
+
 - difference: A static consumer may join again under its own member id.
   reason: Kafka answers the fatal `UNRELEASED_INSTANCE_ID`, even if only its response was lost.
   matches:
@@ -186,4 +187,3 @@
     - {api: Fetch, case: a broker that is no replica, field: "node_endpoints[0]"}
     - {api: Produce, case: (half a *|magic 0|magic 1|no bytes|two batches|an unknown codec), field: "*.log_start_offset"}
     - {api: OffsetCommit, field: "topics[unknown].*.error_code", klamm: NOT_COORDINATOR}
-    - {api: IncrementalAlterConfigs, case: a bad value for an unknown topic, klamm: UNKNOWN_TOPIC_OR_PARTITION}

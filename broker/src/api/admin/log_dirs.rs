@@ -1,8 +1,13 @@
-//! DescribeLogDirs.
+//! DescribeLogDirs and AlterReplicaLogDirs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use klamm_log::LogName;
+use klamm_wire::messages::alter_replica_log_dirs::{
+    AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult, AlterReplicaLogDirsRequest,
+    AlterReplicaLogDirsResponse,
+};
 use klamm_wire::messages::describe_log_dirs::{
     DescribeLogDirsPartition, DescribeLogDirsRequest, DescribeLogDirsResponse,
     DescribeLogDirsResult, DescribeLogDirsTopic,
@@ -10,7 +15,7 @@ use klamm_wire::messages::describe_log_dirs::{
 use klamm_wire::{ErrorCode, PartitionId};
 
 use crate::api::{Context, Reply};
-use crate::replication::Hosted;
+use crate::replication::{Hosted, PartitionError, TopicKey};
 
 pub fn describe_log_dirs(
     context: Context,
@@ -62,4 +67,42 @@ fn describe_topic(logs: &[LogName], hosted: &Hosted) -> Option<DescribeLogDirsTo
     });
     let (name, partitions): (_, Vec<_>) = (logs.first()?.topic.clone(), partitions.collect());
     (!partitions.is_empty()).then_some(DescribeLogDirsTopic { name, partitions })
+}
+
+/// Replicas never move between directories. The reassignment tool's rollback file names the ones
+/// that they were in, and this lets it be used as it is.
+pub fn confirm_log_dirs(
+    context: Context,
+    request: AlterReplicaLogDirsRequest,
+    reply: Reply<AlterReplicaLogDirsRequest>,
+) {
+    let (hosted, usage) = (context.hosted(), context.broker.replicas.volume.usage());
+    let homes: HashMap<_, _> =
+        usage.iter().flat_map(|it| it.logs.iter().map(|log| (log.id, &it.path))).collect();
+    let home = |topic: &str, index| {
+        match hosted.find(TopicKey::Name(topic), index) {
+            // The tool tries again at this code, until the move has made the replica.
+            Err(PartitionError::NotLeader) => Err(ErrorCode::REPLICA_NOT_AVAILABLE),
+            Err(error) => Err(error.code()),
+            Ok((_, it)) => homes.get(&it.name.id).copied().ok_or(ErrorCode::REPLICA_NOT_AVAILABLE),
+        }
+    };
+    let mut results = Vec::new();
+    for dir in request.dirs {
+        let wanted = usage.iter().map(|it| &it.path).find(|path| *path == Path::new(&dir.path));
+        for topic in dir.topics {
+            let partitions = topic.partitions.iter().map(|&partition_index| {
+                let error_code = match (wanted, home(&topic.name, partition_index)) {
+                    (None, _) => ErrorCode::LOG_DIR_NOT_FOUND,
+                    (_, Err(error_code)) => error_code,
+                    (Some(wanted), Ok(found)) if wanted == found => ErrorCode::NONE,
+                    _ => ErrorCode::POLICY_VIOLATION,
+                };
+                AlterReplicaLogDirPartitionResult { partition_index, error_code }
+            });
+            let partitions = partitions.collect();
+            results.push(AlterReplicaLogDirTopicResult { topic_name: topic.name, partitions });
+        }
+    }
+    reply.send(&AlterReplicaLogDirsResponse { results, ..Default::default() });
 }

@@ -21,6 +21,7 @@ super::table::apis! {
     delete_topics::DeleteTopicsRequest => topics::delete_topics,
     describe_configs::DescribeConfigsRequest => configs::describe_configs,
     alter_configs::AlterConfigsRequest => configs::replace,
+    alter_replica_log_dirs::AlterReplicaLogDirsRequest => log_dirs::confirm_log_dirs,
     describe_log_dirs::DescribeLogDirsRequest => log_dirs::describe_log_dirs,
     create_partitions::CreatePartitionsRequest => topics::create_partitions,
     elect_leaders::ElectLeadersRequest => elections::elect_leaders,

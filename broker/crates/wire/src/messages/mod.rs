@@ -2,6 +2,7 @@
 
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
+pub mod alter_replica_log_dirs;
 pub mod api_versions;
 pub mod consumer_group_describe;
 pub mod consumer_group_heartbeat;
@@ -69,6 +70,7 @@ macro_rules! with_kafka_requests {
             offset_for_leader_epoch::OffsetForLeaderEpochRequest
             describe_configs::DescribeConfigsRequest
             alter_configs::AlterConfigsRequest
+            alter_replica_log_dirs::AlterReplicaLogDirsRequest
             describe_log_dirs::DescribeLogDirsRequest
             create_partitions::CreatePartitionsRequest
             delete_groups::DeleteGroupsRequest

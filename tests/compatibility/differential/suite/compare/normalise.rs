@@ -16,6 +16,7 @@ const RUN: &str = "run";
 
 /// The lists whose order Kafka leaves to a hash map or set.
 const UNORDERED: &[(ApiKey, &[&str])] = &[
+    (ApiKey::ALTER_REPLICA_LOG_DIRS, &["results", "partitions"]),
     (ApiKey::API_VERSIONS, &["supported_features", "finalized_features"]),
     (
         ApiKey::CONSUMER_GROUP_DESCRIBE,

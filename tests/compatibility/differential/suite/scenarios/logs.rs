@@ -1,6 +1,8 @@
 //! Looking offsets up, deleting records, compaction, and what the logs take on disk.
 
+use anyhow::Context;
 use klamm_wire::batch;
+use klamm_wire::messages::alter_replica_log_dirs::*;
 use klamm_wire::messages::delete_records::DeleteRecordsRequest;
 use klamm_wire::messages::describe_log_dirs::{DescribableLogDirTopic, DescribeLogDirsRequest};
 use klamm_wire::messages::fetch::FetchRequest;
@@ -16,6 +18,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::of::<OffsetForLeaderEpochRequest>("logs: epochs", epochs),
         Scenario::of::<DeleteRecordsRequest>("logs: deleting records", deleting),
         Scenario::of::<DescribeLogDirsRequest>("logs: directories", directories),
+        Scenario::of::<AlterReplicaLogDirsRequest>("logs: choosing a directory", choosing),
         Scenario::of::<FetchRequest>("logs: compaction", compaction).newest(),
     ]
 }
@@ -32,6 +35,20 @@ pub fn epoch_ends(rows: &[(&Topic, i32, (i32, i32))]) -> OffsetForLeaderEpochReq
         |topic, partitions| OffsetForLeaderTopic { topic: topic.name, partitions },
     );
     OffsetForLeaderEpochRequest { replica_id: BrokerId::NONE, topics }
+}
+
+pub fn choose(path: &str, rows: &[(&Topic, i32, ())]) -> AlterReplicaLogDirsRequest {
+    let topics = by_topic(
+        rows,
+        |index, ()| index,
+        |topic, partitions| AlterReplicaLogDirTopic { name: topic.name, partitions },
+    );
+    AlterReplicaLogDirsRequest { dirs: vec![AlterReplicaLogDir { path: path.into(), topics }] }
+}
+
+pub fn directory(probe: &mut Probe) -> Result<String> {
+    let mut described = probe.call(&DescribeLogDirsRequest { topics: Some(Vec::new()) })?;
+    Ok(described.results.pop().context("no directory is described")?.log_dir)
 }
 
 fn offsets(probe: &mut Probe) -> Result<()> {
@@ -143,6 +160,23 @@ fn directories(probe: &mut Probe) -> Result<()> {
     probe.check("no partitions", &describe(&[(topic, &[])]));
     probe.check("no topics", &describe(&[]));
     probe.check("everything", &DescribeLogDirsRequest { topics: None });
+    Ok(())
+}
+
+fn choosing(probe: &mut Probe) -> Result<()> {
+    let (topic, unknown) = (&probe.topic("topic", 2)?, &probe.unknown_topic());
+    let home = &directory(probe)?;
+    let (both, strange) =
+        ([(topic, 0, ()), (topic, 1, ())], [(unknown, 0, ()), (&Topic::invalid(), 0, ())]);
+    probe.check("where they are", &choose(home, &both));
+    probe.check("an unknown directory", &choose("/no/such", &both));
+    probe.check("a relative path", &choose("data-0", &both));
+    probe.check("an empty path", &choose("", &both));
+    probe.check("unknown partitions", &choose(home, &[(topic, 2, ()), (topic, -1, ())]));
+    probe.check("unknown and invalid topics", &choose(home, &strange));
+    probe.check("those in an unknown directory", &choose("/no/such", &strange));
+    probe.check("no topics", &choose(home, &[]));
+    probe.check("no directories", &AlterReplicaLogDirsRequest::default());
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use klamm_wire::messages::list_groups::ListGroupsRequest;
 use klamm_wire::messages::offset_delete::*;
 
 use super::cluster::{PREFERRED, elect, list_moves, reassign};
-use super::logs::epoch_ends;
+use super::logs::{choose, directory, epoch_ends};
 use super::members::{Classic, Consumer, describe_classic, describe_consumers};
 use super::metadata::describe_partitions;
 use super::prelude::*;
@@ -52,6 +52,8 @@ fn not_the_leader(probe: &mut Probe) -> Result<()> {
     let topics = [followed, absent]
         .map(|it| TopicRequest { name: it.name.clone(), partition_indexes: vec![0] });
     probe.check("describing producers", &DescribeProducersRequest { topics: topics.into() });
+    let request = choose(&directory(probe)?, &[(followed, 0, ()), (absent, 0, ())]);
+    probe.check_every_version("choosing a directory", &request);
     probe.check_every_version("metadata", &metadata(&[&followed.name]));
     probe.check_every_version("the cluster", &DescribeClusterRequest::default());
     probe.check("the other broker's configs", &describe_configs(BROKER, "0", Some(&["node.id"])));
