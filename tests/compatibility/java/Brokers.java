@@ -90,7 +90,8 @@ final class Brokers extends Checks implements AutoCloseable {
   }
 
   private void awaitPeers(int id, int count) throws Exception {
-    eventually(
+    within(
+        START_PATIENCE,
         () -> {
           running().forEach(Child::ensureRunning);
           equal(count, BrokerView.of(host(id) + ":9092").brokers());

@@ -9,6 +9,9 @@ class Checks {
   /** Only a failing scenario waits this long, so it is generous enough for a crowded machine. */
   static final Duration PATIENCE = Duration.ofMinutes(2);
 
+  /** A JVM's start takes many seconds of CPU, of which a crowded machine gives it a small share. */
+  static final Duration START_PATIENCE = Duration.ofMinutes(8);
+
   private static final long FIRST_PAUSE_MS = 25;
   private static final long LONGEST_PAUSE_MS = 500;
 
@@ -47,7 +50,11 @@ class Checks {
 
   /** Repeats until nothing is thrown. Brokers learn of a change one by one, so most reads need it. */
   static void eventually(Action assertions) throws Exception {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    within(PATIENCE, assertions);
+  }
+
+  static void within(Duration limit, Action assertions) throws Exception {
+    long deadline = System.nanoTime() + limit.toNanos();
     for (long pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
       try {
         assertions.run();

@@ -100,6 +100,12 @@ final class Migration extends Scenario {
   }
 
   private void awaitCopied(Child mirrorMaker, long perPartition) throws Exception {
+    within(
+        START_PATIENCE,
+        () -> {
+          mirrorMaker.ensureRunning();
+          check(admin().listTopics().names().get().contains(ORDERS), "MirrorMaker has created no topic");
+        });
     awaitTopic(ORDERS);
     try (var consumer = consumer()) {
       eventually(

@@ -29,7 +29,7 @@ final class VerifiableTools extends ToolScenario {
     }
     Child producer = start("VerifiableProducer", "producer", "--throughput 20 --repeating-keys 30");
     for (Child consumer : consumers) {
-      eventually(() -> check(!events(consumer, "record_data").isEmpty(), "a consumer has no records"));
+      within(START_PATIENCE, () -> check(!events(consumer, "record_data").isEmpty(), "no records"));
     }
     // All three, so that every leader, both coordinators and the controller move.
     for (int id : List.of(2, 1, 0)) {
