@@ -2,6 +2,7 @@
 //! topic's whole name. Matching takes linear time, and compiling is bounded.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use klamm_wire::{ApiError, ErrorCode};
 use regex::bytes::{Regex, RegexBuilder};
@@ -9,21 +10,30 @@ use regex::bytes::{Regex, RegexBuilder};
 use crate::Cluster;
 
 const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// A group that sets the flag u, or x, under which spaces could hide it.
+static UNICODE_FLAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\(\?[imsUR]*[ux]").expect("a valid pattern"));
 
 pub(super) fn compile(pattern: &str) -> Result<Regex, ApiError> {
     let build = |text: &str| {
         let mut builder = RegexBuilder::new(text);
         builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_COMPILED_BYTES);
         // Topic names are ASCII, and so is RE2's `\w`. Unicode's is a thousand times the size.
-        builder.unicode(false).build().or_else(|_| builder.unicode(true).build())
+        builder.unicode(false).build()
+    };
+    let refuse = |cause: &str| {
+        let message = format!("`{pattern:.255}` is not a valid regular expression: {cause:.255}");
+        ApiError::new(ErrorCode::INVALID_REGULAR_EXPRESSION, message)
     };
     let text = expand_quotes(pattern);
+    // No size limit bounds the work of folding the case of Unicode's classes. RE2 lacks these flags.
+    if UNICODE_FLAG.is_match(text.as_bytes()) {
+        return Err(refuse("the flags u and x are not supported"));
+    }
     // By itself first, or `a)|(b` would break out of the anchors.
     build(&text).and_then(|_| build(&format!("^(?:{text})$"))).map_err(|error| {
         let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        let message = format!("`{pattern:.255}` is not a valid regular expression: {cause:.255}");
-        ApiError::new(ErrorCode::INVALID_REGULAR_EXPRESSION, message)
+        refuse(error.lines().last().unwrap_or_default().trim_start_matches("error: "))
     })
 }
 
@@ -63,7 +73,7 @@ mod tests {
             ("a|ab", "ab", "abc"),
             ("(^eu-.*)|(^us-.*)", "us-east", "bonus-east"),
             (r"\w{1,249}", "a_1", "a-1"),
-            (r"\pL+", "abc", "ab1"),
+            ("(?i)[[:alpha:]]+-?us", "Abc-US", "ab1-us"),
             (r"\Qa.b\E\..", "a.b.c", "axb.c"),
             (r"\\Q|\Qa.", "a.", "ab"),
         ] {
@@ -75,7 +85,9 @@ mod tests {
 
     #[test]
     fn broken_and_huge_patterns_are_refused() {
-        for pattern in ["[", "a)|(b", "a\\", "(?=a)", r"(a)\1", "((a{1000}){1000}){1000}"] {
+        let broken = ["[", "a)|(b", "a\\", "(?=a)", r"(a)\1", "((a{1000}){1000}){1000}"];
+        let unicode = [r"(?i)\p{Any}", r"(?iu)\p{Any}", r"(?i)(?u:\w)", r"(?x)( ?iu)\w"];
+        for pattern in broken.into_iter().chain(unicode) {
             assert!(compile(pattern).is_err(), "{pattern}");
         }
     }
