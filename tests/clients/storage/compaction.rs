@@ -171,6 +171,37 @@ fn a_follower_refills_a_compacted_log_from_nothing_and_leads_it() {
 }
 
 #[test]
+fn a_key_that_was_deleted_while_a_replica_was_away_stays_deleted() {
+    let mut cluster = Cluster::of_three(&[EAGER_CLEANER, "min.insync.replicas=1"]);
+    cluster.create_topic_on("t", &[0, 1], &[&COMPACTED[..], &["delete.retention.ms=0"]].concat());
+    let write = |cluster: &Cluster, key: &str, value: Option<&str>| {
+        let mut builder = BatchBuilder::new(now_ms());
+        builder.push(Some(key.as_bytes()), value.map(str::as_bytes));
+        cluster[0].connect().append("t", ACKS_ALL, &builder.finish())
+    };
+    write(&cluster, "deleted", Some("v"));
+    cluster[1].stop();
+    cluster.wait_isr("t", 0, &[0]);
+    let tombstone = (write(&cluster, "deleted", None), "deleted".to_owned(), None);
+    // Each round takes a pass, and the second would be the tombstone's last.
+    let rounds = ["1", "2", "3"].map(|value| {
+        let kept =
+            (write(&cluster, "kept", Some(value)), "kept".to_owned(), Some(value.to_owned()));
+        wait_entries(&cluster, &[tombstone.clone(), kept.clone()]);
+        kept
+    });
+
+    cluster[1].start();
+    cluster.wait_isr("t", 0, &[0, 1]);
+    wait_entries(&cluster, &rounds[2..]);
+    cluster[0].stop();
+    assert_eq!(cluster.leader("t", 0), 1);
+    wait_until("compaction", || {
+        read(&cluster, 0).iter().all(|(_, key, value)| key == "kept" || value.is_none())
+    });
+}
+
+#[test]
 fn a_broker_that_is_killed_or_stopped_while_compacting_loses_nothing() {
     let mut cluster = Cluster::single(&[EAGER_CLEANER, "log.cleaner.enable=false"]);
     cluster.create_topic("t", 1, &COMPACTED);
@@ -200,12 +231,12 @@ fn a_broker_that_is_killed_or_stopped_while_compacting_loses_nothing() {
 
 #[test]
 fn the_offsets_topic_stays_small_and_keeps_the_last_commit() {
-    const COMMITS: i64 = 100;
+    // Just over one segment of the default size.
+    const COMMITS: i64 = 265;
     const METADATA_BYTES: usize = 32_000;
     let mut cluster = Cluster::single(&[
         EAGER_CLEANER,
         "offsets.topic.num.partitions=1",
-        "offsets.topic.segment.bytes=1048576",
         "offset.metadata.max.bytes=32000",
     ]);
     cluster.create_topic("t", 1, &[]);

@@ -1,7 +1,7 @@
 //! The file system calls that storage is built from, with errors that name the path.
 
 use std::fs::{self, File};
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -77,6 +77,15 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
 pub fn replace_whole(path: &Path, contents: &[u8]) -> Result<()> {
     let (temporary, file) = write_temporary(path, contents)?;
     sync(&file, &temporary)?;
+    rename(&temporary, path)
+}
+
+/// Like [`replace_whole`], with a copy of the file's own first `bytes`.
+pub fn replace_by_start(path: &Path, bytes: u64) -> Result<()> {
+    let mut start = open_read_only(path)?.take(bytes);
+    let (temporary, mut file) = write_temporary(path, &[])?;
+    let copied = change(|| io::copy(&mut start, &mut file)).context("write", &temporary);
+    copied.and_then(|_| sync(&file, &temporary)).inspect_err(|_| _ = remove(&temporary))?;
     rename(&temporary, path)
 }
 

@@ -48,6 +48,8 @@ pub struct Durable {
     pub identity: bool,
     /// The newest segment whose opening snapshot was written in this generation.
     pub newest_snapshot: Option<Offset>,
+    /// The log's start in the last tail snapshot of this generation.
+    pub tail_start: Option<Offset>,
     /// How far the log is compacted, according to its file.
     pub first_dirty: Offset,
 }

@@ -277,16 +277,24 @@ impl Segment {
         self.max_timestamp = Some(end.max_timestamp);
     }
 
-    /// Cuts the file at `end`. Sockets may still point at its pages, so the caller must seal it,
-    /// unless nothing is left: then an empty file takes its place. The caller syncs the folder.
-    pub fn truncate(&mut self, end: Mark, interval_bytes: usize) -> Result<()> {
-        let path = self.path();
-        if end.position == 0 {
-            (self.caches, self.born_ms) = (None, None);
-            self.set_end(end);
-            disk::remove(&self.index_path())?;
-            return disk::replace(&path, &[]);
+    /// Cuts the segment at `end` by putting a shorter file in its place, so sockets that point at
+    /// the old one's pages send them unchanged. The caller syncs the folder.
+    pub fn truncate_by_copy(&mut self, end: Mark) -> Result<()> {
+        disk::remove(&self.index_path())?;
+        self.caches = None;
+        match end.position {
+            0 => disk::replace(&self.path(), &[])?,
+            bytes => disk::replace_by_start(&self.path(), bytes)?,
         }
+        self.born_ms = None;
+        self.set_end(end);
+        Ok(())
+    }
+
+    /// Cuts the file at `end`, which zeroes the rest of its last page. Sockets may still point at
+    /// its pages, so the caller must seal it. The caller syncs the folder.
+    pub fn truncate_in_place(&mut self, end: Mark, interval_bytes: usize) -> Result<()> {
+        let path = self.path();
         // The stored index can be told from a stale one only while the file is whole.
         self.index(interval_bytes)?;
         let file = self.file()?;

@@ -18,7 +18,7 @@ use klamm_wire::{BrokerId, LeaderEpoch, Offset, PartitionId, TopicId};
 use uuid::Uuid;
 
 const BATCH_RECORDS: usize = 500;
-/// Beside the keys: the windows for reading and writing, and one segment's index.
+/// What a pass needs beside a small buffer: the windows for reading and writing, and one segment's index.
 const OTHER_BYTES: usize = 2 << 20;
 
 fn setting(name: &str, default: usize) -> usize {
@@ -55,7 +55,8 @@ fn compaction_stays_within_its_buffer() {
         LARGEST_BYTES.load(Relaxed) <= buffer_bytes.max(1 << 20),
         "the table of keys is too large"
     );
-    assert!(peak_bytes <= buffer_bytes + OTHER_BYTES && kept_bytes < 4096);
+    let other_bytes = if buffer_bytes < 8 * OTHER_BYTES { OTHER_BYTES } else { 0 };
+    assert!(peak_bytes <= buffer_bytes + other_bytes && kept_bytes < 4096);
     assert_holds_only_new_values(&mut log, keys);
 }
 

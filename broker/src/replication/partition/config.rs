@@ -29,7 +29,7 @@ impl Surroundings {
                 max_lag: topic.max_compaction_lag,
                 min_dirty_ratio: topic.min_cleanable_dirty_ratio,
             }),
-            producer_expiry: self.settings.producer_id_expiration,
+            producer_expiry: topic.producer_id_expiration,
             max_producers: self.settings.producer_ids_per_partition_max,
             // A group reads nothing until its assignment is stored.
             uses_reserve: name == OFFSETS_TOPIC,

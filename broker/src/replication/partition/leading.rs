@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::{Appended, FlushScope};
+use klamm_log::Appended;
 use klamm_metadata::IsrChange;
 use klamm_replica::IsrAnswer;
 use klamm_wire::{Offset, PartitionEpoch};
 
-use super::{Partition, State, flush};
+use super::{Partition, State};
 use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::commit::ParkedCommit;
@@ -45,7 +45,7 @@ impl Partition {
         Ok(Written { appended, log_start: state.replica.log.start_offset(), pending })
     }
 
-    /// Moves the log's start, durably. Returns the offset that the low watermark must reach.
+    /// Moves the log's start, and saves it. Returns the offset that the low watermark must reach.
     pub fn delete_records(
         self: &Arc<Self>,
         before: Offset,
@@ -61,7 +61,7 @@ impl Partition {
         // The followers learn of the new start from the answers to their fetches.
         state.waiters.wake(Bound::LogEnd, wakeups);
         state.waiters.wake(Bound::LowWatermark, wakeups);
-        flush(&mut state.replica.log, FlushScope::All)?;
+        self.unlock_and_flush(state);
         Ok(offset)
     }
 

@@ -124,6 +124,7 @@ impl Partition {
             self.surroundings.unsaved.add(self);
         }
         state.settings = settings.clone();
+        state.replica.log.hold_tombstones(partition.isr.len() < partition.replicas.len());
 
         let now = clock::uptime();
         let isr_before = state.replica.leader().map(Leader::isr_size);

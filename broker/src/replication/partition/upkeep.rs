@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use klamm_log::{Checkpoint, FlushScope, Log, LogError};
 use klamm_wire::ErrorCode;
+use parking_lot::MappedMutexGuard;
 use tracing::{error, info};
 
 use super::{Partition, State};
@@ -26,16 +27,21 @@ impl Partition {
         }
     }
 
-    /// Flushes rolled segments, and the active one if `flush.ms` has passed. The partition stays
-    /// open for requests meanwhile.
+    /// Flushes rolled segments, and the active one if `flush.ms` has passed or the start has moved.
+    /// The partition stays open for requests meanwhile.
     pub(in crate::replication) fn flush_if_due(self: &Arc<Self>) {
-        let Ok(mut state) = self.lock() else { return };
+        if let Ok(state) = self.lock() {
+            self.unlock_and_flush(state);
+        }
+    }
+
+    pub(super) fn unlock_and_flush(self: &Arc<Self>, mut state: MappedMutexGuard<State>) {
         let due = state.unflushed_since.zip(state.settings.flush_interval);
         let overdue = due.map(|(since, interval)| clock::uptime() - since >= interval);
         if overdue == Some(false) {
             self.surroundings.unsaved.add(self);
         }
-        let scope = if overdue == Some(true) {
+        let scope = if state.replica.log.has_unsaved_start() || overdue == Some(true) {
             state.unflushed_since = None;
             FlushScope::All
         } else if state.replica.log.has_unflushed_segments() {
@@ -53,6 +59,10 @@ impl Partition {
         // A stopped replica's files may be gone, and its flush with them.
         if let Ok(mut state) = self.lock() {
             state.replica.log.finish_flush(flushed.unwrap_or_else(|error| self.give_up(&error)));
+            // A disk without room for the snapshot is tried again.
+            if state.replica.log.has_unsaved_start() {
+                self.surroundings.unsaved.add(self);
+            }
         }
     }
 

@@ -20,6 +20,14 @@ use crate::{Log, disk};
 /// After this many bytes a pass lets its host pace it, and looks whether it is still wanted.
 const STEP_BYTES: u64 = 64 << 10;
 
+/// Beside its keys a pass holds a batch, windows for reading and writing, and a segment's index.
+const WORKING_BYTES: usize = 2 << 20;
+
+/// A buffer pays for the working memory too, unless that would be much of it.
+fn table_bytes(buffer_bytes: usize) -> usize {
+    if buffer_bytes >= 8 * WORKING_BYTES { buffer_bytes - WORKING_BYTES } else { buffer_bytes }
+}
+
 /// Why a pass ends early.
 pub enum Halt {
     Unwanted,
@@ -54,7 +62,7 @@ impl<'a, H: CompactionHost> Pass<'a, H> {
 
     pub fn run(&mut self, buffer_bytes: usize) -> Result<Compacted, Halt> {
         let plan = self.plan;
-        let mut newest = KeyMap::new(plan.most_keys, buffer_bytes);
+        let mut newest = KeyMap::new(plan.most_keys, table_bytes(buffer_bytes));
         let until = self.map_keys(&mut newest)?;
         let mut compacted = Compacted { until, keys: newest.keys(), ..Compacted::default() };
         let mut sieve = Sieve::new(plan, newest, until);

@@ -39,7 +39,8 @@ impl<'a> Sieve<'a> {
         if header.base_offset >= self.until || !takes_part(header) {
             return Ok(Sifted::Same);
         }
-        let is_past_horizon = header.delete_horizon_ms().is_some_and(|ms| ms <= plan.now_ms);
+        let is_past_horizon = !plan.holds_tombstones
+            && header.delete_horizon_ms().is_some_and(|ms| ms <= plan.now_ms);
         let horizon_ms = (header.next_offset() <= self.until).then(|| self.new_horizon_ms());
         let mut keeps_tombstone = false;
         let changed = batch.filter(horizon_ms, |record| {

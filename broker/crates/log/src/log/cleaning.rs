@@ -25,6 +25,7 @@ pub struct Plan {
     pub config: CompactionConfig,
     pub index_interval_bytes: usize,
     pub now_ms: i64,
+    pub holds_tombstones: bool,
     pub first_dirty: Offset,
     /// The end of the last segment that may be compacted.
     pub until: Offset,
@@ -69,6 +70,12 @@ impl Survey {
 }
 
 impl Log {
+    /// While set, passes drop no tombstone. A replica that has yet to copy one would otherwise
+    /// keep the record that it deletes.
+    pub fn hold_tombstones(&mut self, holds: bool) {
+        self.holds_tombstones = holds;
+    }
+
     /// `None` unless the log is due for compaction. The greater the number, the more urgent it is.
     /// What this reads from a segment it remembers, so asking an idle log again costs no I/O.
     pub fn compaction_urgency(&mut self, now_ms: i64) -> Result<Option<f64>> {
@@ -95,7 +102,8 @@ impl Log {
         let is_due = survey.dirty_ratio() > config.min_dirty_ratio
             || survey.is_overdue
             || is_unfinished
-            || self.compacted.last_horizon_ms.is_some_and(|horizon_ms| horizon_ms <= now_ms);
+            || (!self.holds_tombstones
+                && self.compacted.last_horizon_ms.is_some_and(|horizon_ms| horizon_ms <= now_ms));
         Ok(Some(survey).filter(|survey| is_due && survey.until >= survey.first_dirty))
     }
 
@@ -142,6 +150,7 @@ impl Log {
             config,
             index_interval_bytes: self.config.index_interval_bytes,
             now_ms,
+            holds_tombstones: self.holds_tombstones,
             first_dirty,
             until,
             goal: if first_dirty < self.compacted.goal { self.compacted.goal } else { until },

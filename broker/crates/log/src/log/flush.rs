@@ -49,6 +49,8 @@ pub struct Flush {
     segments: Vec<Offset>,
     openings: Vec<(Offset, Bytes)>,
     tail: Option<Vec<u8>>,
+    /// The log starts inside its files, and only a snapshot says where.
+    holds_start: bool,
     outcome: Flushed,
 }
 
@@ -70,6 +72,12 @@ impl Log {
     /// Whether a flush of [`FlushScope::Rolled`] has anything to do.
     pub fn has_unflushed_segments(&self) -> bool {
         !self.progress.openings.is_empty()
+    }
+
+    /// Whether a crash would bring back records below the start. [`FlushScope::All`] saves it.
+    pub fn has_unsaved_start(&self) -> bool {
+        self.start > self.first_base()
+            && self.progress.tail.is_none_or(|saved| saved.log_start != self.start)
     }
 
     /// Plans a flush, or returns `None` if there is nothing to do. Several may be under way.
@@ -99,6 +107,7 @@ impl Log {
             segments,
             openings: self.progress.openings.clone(),
             tail: tail.map(|point| Snapshot::encode(self.folder.id.topic, point, &self.history)),
+            holds_start: self.start > self.first_base(),
             outcome: Flushed {
                 folder: Arc::downgrade(&self.folder),
                 generation: self.progress.generation,
@@ -116,8 +125,7 @@ impl Log {
         let saved = self.progress.tail;
         let in_segment = saved.filter(|saved| saved.segment == point.segment);
         let lag_bytes = mark.position.saturating_sub(in_segment.map_or(0, |it| it.mark.position));
-        let start_moved = self.start > self.first_base()
-            && saved.is_none_or(|saved| saved.log_start != self.start);
+        let start_moved = self.has_unsaved_start();
         let is_due = match scope {
             FlushScope::Rolled => false,
             FlushScope::All => start_moved || lag_bytes >= SNAPSHOT_LAG_BYTES,
@@ -195,12 +203,20 @@ impl Flush {
             folder.sync(&folder.path)?;
             durable.newest_snapshot = newest;
         }
-        // Losing this one costs only a scan of the last segment, so it is not synced. If another
-        // flush has overtaken this one, its segment may have been compacted.
-        let is_newest = self.outcome.tail.map(|point| point.segment) >= newest;
-        match self.tail.as_ref().filter(|_| is_newest) {
-            Some(snapshot) => disk::replace(&folder.path.join(folder::TAIL_SNAPSHOT), snapshot),
-            None => Ok(()),
+        let Some((snapshot, point)) = self.tail.as_ref().zip(self.outcome.tail) else {
+            return Ok(());
+        };
+        // If another flush has overtaken this one, its segment may have been compacted.
+        if Some(point.segment) < newest || Some(point.log_start) < durable.tail_start {
+            return Ok(());
         }
+        durable.tail_start = Some(point.log_start);
+        let path = folder.path.join(folder::TAIL_SNAPSHOT);
+        if !self.holds_start {
+            // Losing it costs only a scan of the last segment, so it is not synced.
+            return disk::replace(&path, snapshot);
+        }
+        disk::replace_whole(&path, snapshot)?;
+        folder.sync(&folder.path)
     }
 }

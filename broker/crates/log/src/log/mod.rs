@@ -51,6 +51,7 @@ pub struct Log {
     compacted: CompactionProgress,
     /// The next recovery is known to accept gaps in offsets.
     allows_gaps: bool,
+    holds_tombstones: bool,
 }
 
 impl Log {

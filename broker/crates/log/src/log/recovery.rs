@@ -71,6 +71,7 @@ impl Log {
             },
             compacted,
             allows_gaps: false,
+            holds_tombstones: false,
         };
         log.recover(&files[trusted..], may_have_gaps)?;
         log.forget_compaction_after(Some(log.active.base()), &mut folder.durable())?;

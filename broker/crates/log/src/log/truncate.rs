@@ -42,7 +42,7 @@ impl Log {
         let base = self.segment(number).base();
         self.rewrite(Some(base), |log| {
             log.delete_segments_after(number)?;
-            log.active.truncate(end, interval_bytes)?;
+            log.cut_active(end)?;
             log.folder.sync(&log.folder.path)?;
             log.history.epochs.truncate_to(end.offset);
             log.history.producers.truncate_to(end.offset, producers, log.config.max_producers);
@@ -53,6 +53,18 @@ impl Log {
             log.progress.recovery_segment = log.progress.recovery_segment.min(base);
             if end.position > 0 { log.roll() } else { Ok(()) }
         })
+    }
+
+    /// Followers refuse a batch that changed on its way. Consumers may not check, so records that
+    /// they can have been sent are cut off by a copy, if the disk has room for one.
+    fn cut_active(&mut self, end: Mark) -> Result<()> {
+        if end.position == 0 || end.offset < self.high_watermark {
+            match self.active.truncate_by_copy(end) {
+                Err(error) if error.is_out_of_space() && end.position > 0 => {}
+                copied => return copied,
+            }
+        }
+        self.active.truncate_in_place(end, self.config.index_interval_bytes)
     }
 
     /// Drops every record, epoch and producer, and continues at `offset`.
@@ -87,7 +99,7 @@ impl Log {
         let mut durable = folder.durable();
         folder.check_usable()?;
         durable.generation += 1;
-        durable.newest_snapshot = None;
+        (durable.newest_snapshot, durable.tail_start) = (None, None);
         self.progress.generation = durable.generation;
         self.progress.openings.retain(|&(base, _)| Some(base) <= kept);
         self.progress.tail = None;

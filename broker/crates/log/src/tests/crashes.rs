@@ -115,6 +115,24 @@ fn a_power_cut_cannot_take_the_first_segment_and_leave_the_second() {
 }
 
 #[test]
+fn a_saved_start_survives_a_power_cut_and_a_flush_that_it_overtook() {
+    for seed in 0..20 {
+        let (disk, mut log) = twelve_records();
+        let [older, newer] = [4, 7].map(|start| {
+            log.advance_start(Offset(start)).unwrap();
+            assert!(log.has_unsaved_start());
+            log.begin_flush(FlushScope::All).unwrap().unwrap()
+        });
+        log.finish_flush(newer.run().unwrap());
+        assert!(!log.has_unsaved_start());
+        log.finish_flush(older.run().unwrap());
+        drop(log);
+        faults::cut_power(&disk.folder(), seed);
+        assert_eq!(disk.open().start_offset(), Offset(7), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_failed_write_leaves_the_log_as_it_was() {
     let disk = Disk::new(segments_of(1000));
     let mut log = disk.open();

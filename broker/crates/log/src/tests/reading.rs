@@ -163,11 +163,12 @@ fn every_offset_of_a_long_log_is_found_hot_and_cold() {
 
 /// Cutting a file zeroes the rest of its last page in place, under any socket that points at it.
 #[test]
-fn records_in_flight_during_a_truncation_arrive_as_they_were_or_as_zeros() {
-    for to in [0, 1, 2, 3, 4] {
+fn records_in_flight_during_a_truncation_arrive_as_they_were_or_if_uncommitted_as_zeros() {
+    for (to, committed) in [0, 1, 2, 3, 4].into_iter().flat_map(|to| [(to, 0), (to, 6)]) {
         let disk = Disk::new(segments_of(300));
         let mut log = disk.open();
         fill(&mut log, 6);
+        log.set_high_watermark(Offset(committed));
         let (sender, mut receiver) = UnixStream::pair().unwrap();
         let mut sent = Vec::new();
         for from in [0, 3] {
@@ -184,7 +185,7 @@ fn records_in_flight_during_a_truncation_arrive_as_they_were_or_as_zeros() {
 
         let mut received = [0; 600];
         receiver.read_exact(&mut received).unwrap();
-        let kept_bytes = to as usize * 100;
+        let kept_bytes = to.max(committed) as usize * 100;
         assert_eq!(received[..kept_bytes], sent[..kept_bytes]);
         assert!(
             received.iter().zip(&sent).all(|(got, was)| got == was || *got == 0),

@@ -58,6 +58,23 @@ fn a_tombstone_lasts_from_its_first_pass_and_then_goes_without_another_write() {
 }
 
 #[test]
+fn a_held_tombstone_outlasts_its_horizon_and_causes_no_pass() {
+    let disk = Disk::new(compacting(1000, eager()));
+    let mut log = disk.open();
+    log.hold_tombstones(true);
+    add_segment(&mut log, 7, &["a=1", "a"]);
+    clean(&mut log, BUFFER_BYTES, 5000);
+    assert_eq!(clean(&mut log, BUFFER_BYTES, 9000), []);
+    add_segment(&mut log, 8, &["b=1"]);
+    clean(&mut log, BUFFER_BYTES, 9000);
+    assert_eq!(listing(&mut log), "1:a 2:b=1");
+
+    log.hold_tombstones(false);
+    clean(&mut log, BUFFER_BYTES, 9000);
+    assert_eq!(listing(&mut log), "2:b=1");
+}
+
+#[test]
 fn a_log_is_due_above_its_dirty_ratio() {
     let disk = Disk::new(compacting(1000, CompactionConfig::default()));
     let mut log = disk.open();
