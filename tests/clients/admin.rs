@@ -16,11 +16,11 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use crate::harness::requests::{self, batch};
 use crate::harness::{Cluster, PATIENCE, assert_mentions, block_on, numbered, wait_until};
 
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
+pub const TOPIC: i8 = 2;
+pub const BROKER: i8 = 4;
 
 /// Sets one config, or deletes it.
-fn alter(
+pub fn alter(
     cluster: &Cluster,
     resource_type: i8,
     name: &str,

@@ -2,22 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use klamm_wire::messages::incremental_alter_configs::{
-    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
-};
-
-use crate::harness::Cluster;
+use crate::admin::{BROKER, alter};
 use crate::harness::requests::{ACKS_ALL, batch};
+use crate::harness::{Cluster, wait_until};
 
 const BATCH_BYTES: usize = 100_000;
 
 fn set_cluster_wide(cluster: &Cluster, name: &str, value: usize) {
-    let (name, value) = (name.into(), Some(value.to_string()));
-    let configs = vec![AlterableConfig { name, config_operation: 0, value }];
-    let resources = vec![AlterConfigsResource { resource_type: 4, configs, ..Default::default() }];
-    let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
-    let response = cluster.connect().call(&request);
-    assert!(response.responses[0].error_code.is_ok(), "{response:?}");
+    alter(cluster, BROKER, "", name, Some(&value.to_string())).unwrap();
 }
 
 /// `side` is "leader" or "follower".
@@ -39,7 +31,7 @@ fn only_a_replica_that_catches_up_is_throttled(side: &str) {
     }
 
     cluster[returning].spawn();
-    cluster[returning].wait_output("the broker is serving");
+    wait_until("the broker to listen", || cluster[returning].get("/healthz").is_some());
     cluster.wait_isr("free", 0, &[0, 1, 2]);
     assert!(cluster[returning].stored("throttled", 0).len() < 2 * BATCH_BYTES);
 

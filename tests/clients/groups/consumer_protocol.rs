@@ -7,6 +7,7 @@ use klamm_wire::messages::list_groups::ListGroupsRequest;
 use rdkafka::ClientConfig;
 
 use super::*;
+use crate::admin::{TOPIC, alter};
 
 /// Short intervals, so that tests wait less.
 const BRISK: &[&str] = &[
@@ -166,13 +167,13 @@ fn compaction_forgets_what_has_gone_and_keeps_the_rest_of_a_group() {
         "offsets.topic.num.partitions=1",
         "log.cleaner.backoff.ms=20",
         "log.cleaner.max.compaction.lag.ms=20",
-        "log.cleaner.delete.retention.ms=0",
         "group.consumer.assignment.interval.ms=0",
         "group.consumer.session.timeout.ms=600000",
         "group.consumer.max.session.timeout.ms=600000",
     ]);
     cluster.create_topic("t", 4, &[]);
     describe(&cluster);
+    alter(&cluster, TOPIC, "__consumer_offsets", "delete.retention.ms", Some("0")).unwrap();
     let beat = |group: &str, member: &str, member_epoch| {
         let response = cluster.connect().call(&ConsumerGroupHeartbeatRequest {
             group_id: group.into(),

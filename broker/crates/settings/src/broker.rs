@@ -125,7 +125,7 @@ settings! {
     "log.cleaner.enable": Boolean = "true" => log_cleaner_enable: bool;
     /// How long the cleaner rests when no log needs it.
     "log.cleaner.backoff.ms" [live]: Long(0) = "15000" => log_cleaner_backoff: Duration;
-    /// The most memory for the keys of one pass. A log with more keys takes several passes.
+    /// The most memory for one pass. A log with more keys than fit takes several passes.
     "log.cleaner.dedupe.buffer.size" [live]: Long(1024) = "134217728"
         => log_cleaner_dedupe_buffer_size: usize;
     /// The most bytes that the cleaner reads and writes in a second.
@@ -238,8 +238,9 @@ settings! {
     /// Replicas of the offsets topic. Without it, one for each broker up to three, growing as
     /// brokers join.
     "offsets.topic.replication.factor": Short(1) => offsets_topic_replication_factor: Option<i16>;
-    /// The segment size of the offsets topic.
-    "offsets.topic.segment.bytes": Int(MIN_SEGMENT_BYTES) = "104857600"
+    /// The segment size of the offsets topic, fixed when it is created. The newest segment is never
+    /// compacted, so this is what a busy partition takes on disk and a new coordinator reads.
+    "offsets.topic.segment.bytes": Int(MIN_SEGMENT_BYTES) = "8388608"
         => offsets_topic_segment_bytes: usize;
     /// How long an offset commit waits for the in-sync replicas.
     "offsets.commit.timeout.ms": Int(1) = "5000" => offsets_commit_timeout: Duration;

@@ -34,6 +34,8 @@ impl Controller {
             let configs = Configs::from([
                 ("cleanup.policy".into(), "compact".into()),
                 ("compression.type".into(), "producer".into()),
+                // A coordinator that is loading must still find the tombstones of what it has read.
+                ("delete.retention.ms".into(), "86400000".into()),
                 ("segment.bytes".into(), self.settings.offsets_topic_segment_bytes.to_string()),
             ]);
             self.add_topic(OFFSETS_TOPIC, configs, assignments);

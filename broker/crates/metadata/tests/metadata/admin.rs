@@ -252,7 +252,9 @@ fn the_offsets_topic_is_compacted_and_its_name_is_kept_for_it() {
     cluster.start(BrokerId(2));
     assert_eq!(
         cluster.image.topic_named(OFFSETS_TOPIC).unwrap().configs,
-        configs("cleanup.policy=compact compression.type=producer segment.bytes=104857600")
+        configs(
+            "cleanup.policy=compact compression.type=producer delete.retention.ms=86400000 segment.bytes=8388608"
+        )
     );
     let reply = cluster.set(ConfigResource::Topic(OFFSETS_TOPIC.into()), "min.insync.replicas=2");
     assert_eq!(codes(reply), [ErrorCode::NONE]);
