@@ -52,9 +52,16 @@ fn records_and_offsets_survive_losing_a_leader_and_then_every_pod() {
 
     let more = RECORDS..RECORDS + 1000;
     client.producer("orders", more.clone()).finish();
-    install.await_status(GROUP, "lags by the new records alone", |group| {
-        group["status"]["lag"] == 1000
-    });
+    let member = client.member_on("consumer", "orders", "billing");
+    install.await_status(
+        GROUP,
+        "has changed protocol, and lags by the new records alone",
+        |group| {
+            let status = &group["status"];
+            status["state"] == "Stable" && status["memberCount"] == 1 && status["lag"] == 1000
+        },
+    );
+    member.leave();
     assert_each_once_and_in_order(&client.read("orders", "billing", 1000), more);
     for pod in install.ready_brokers("main", 3).values() {
         assert_eq!(pod.restarts(), 0, "{} has crashed", pod.name);

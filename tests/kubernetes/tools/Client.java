@@ -34,7 +34,7 @@ public final class Client {
       case "produce" ->
           Writer.produce(config, args[2], Integer.parseInt(args[3]), Integer.parseInt(args[4]));
       case "stream" -> Writer.stream(config, args[2], Integer.parseInt(args[3]));
-      case "consume" -> Member.consume(config, args[2], args[3]);
+      case "consume" -> Member.consume(config, args[2], args[3], args[4]);
       case "brokers" -> print(Inspector.brokers(config));
       case "topic" -> print(Inspector.topic(config, args[2]));
       case "offsets" -> print(Inspector.committedOffsets(config, args[2]));

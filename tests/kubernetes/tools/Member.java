@@ -13,11 +13,14 @@ final class Member {
   private Member() {}
 
   /** Joins at once but reads only when released, so that the group can form first. */
-  static void consume(Map<String, Object> config, String topic, String group) {
+  static void consume(Map<String, Object> config, String topic, String group, String protocol) {
     config.put("group.id", group);
     config.put("auto.offset.reset", "earliest");
     config.put("enable.auto.commit", "false");
-    config.put("heartbeat.interval.ms", "500");
+    config.put("group.protocol", protocol);
+    if (protocol.equals("classic")) {
+      config.put("heartbeat.interval.ms", "500");
+    }
     try (var consumer = new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer())) {
       consumer.subscribe(List.of(topic), pausing(consumer));
       while (!Client.stopped()) {

@@ -144,7 +144,13 @@ impl<'a> Client<'a> {
 
     /// Joins `group`, but reads nothing before [`Member::start_reading`].
     pub fn member(&self, topic: &str, group: &str) -> Member {
-        let process = Background::start("member", &mut self.command(&["consume", topic, group]));
+        self.member_on("classic", topic, group)
+    }
+
+    /// The same under this `group.protocol`.
+    pub fn member_on(&self, protocol: &str, topic: &str, group: &str) -> Member {
+        let process =
+            Background::start("member", &mut self.command(&["consume", topic, group, protocol]));
         Member { process, assigned: BTreeSet::new(), records: Vec::new() }
     }
 
