@@ -3,6 +3,7 @@
 
 mod admin;
 mod bad_input;
+mod compatibility_page;
 mod coordinator;
 mod delete_records;
 mod failover;
