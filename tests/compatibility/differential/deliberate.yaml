@@ -62,7 +62,7 @@
       case: all of a broker
       field: >-
         results[0].configs[(*listeners|inter.broker.listener.name|listener.security.protocol.map|config.providers|log.dir|
-        broker.id|broker.*.ms|leader.imbalance.*|queued.max.request.bytes|socket.*.buffer.bytes)].*
+        broker.id|broker.*.ms|leader.imbalance.*|offsets.topic.segment.bytes|queued.max.request.bytes|socket.*.buffer.bytes)].*
     - {api: DescribeConfigs, field: "*.configs[consumer.assignor.offload.enable]", klamm: absent}
     - {api: DescribeConfigs, field: "*.configs[default.replication.factor].config_type", kafka: "3", klamm: "4"}
 

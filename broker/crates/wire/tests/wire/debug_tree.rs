@@ -10,6 +10,8 @@ use klamm_wire::{ErrorCode, TopicId};
 const UNSHARED: &[&str] = &[
     "ApiVersionsRequest.cluster_id",
     "ApiVersionsRequest.node_id",
+    "DeletableGroupResult.error_message",
+    "DescribeLogDirsResult.is_cordoned",
     "InitProducerIdRequest.enable_2_pc",
     "InitProducerIdRequest.keep_prepared_txn",
     "InitProducerIdResponse.ongoing_txn_producer_epoch",
