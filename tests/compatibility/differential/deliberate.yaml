@@ -138,6 +138,11 @@
   matches:
     - {api: CreatePartitions, case: validating the offsets topic}
 
+- difference: The offsets topic has segments of 8 MiB, and a `delete.retention.ms` of its own.
+  reason: It stays small, and a cluster-wide setting cannot drop tombstones from under a coordinator that is loading.
+  matches:
+    - {api: DescribeConfigs, case: all of the offsets topic, field: "*.configs[(segment.bytes|delete.retention.ms)].*"}
+
 - difference: A reassignment that replaces a waiting one starts again from the original replicas.
   reason: Kafka goes on waiting for a replica that is no longer wanted.
   matches:
@@ -160,6 +165,11 @@
   reason: Kafka shows the last generation's, which are void by then.
   matches:
     - {api: DescribeGroups, case: completing, field: "*.member_assignment", klamm: 'b""'}
+
+- difference: A subscription's regular expression cannot use Unicode classes such as `\pL`.
+  reason: Topic names are ASCII, and such a pattern can take minutes to compile.
+  matches:
+    - {api: ConsumerGroupHeartbeat, case: "the expression *pL*"}
 
 - difference: A static consumer may join again under its own member id.
   reason: Kafka answers the fatal `UNRELEASED_INSTANCE_ID`, even if only its response was lost.

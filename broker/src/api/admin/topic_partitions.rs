@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use klamm_metadata::{Image, Partition};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_topic_partitions::{
-    Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, DescribedPartition,
-    DescribedTopic,
+    Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse,
+    DescribeTopicPartitionsResponsePartition, DescribeTopicPartitionsResponseTopic,
 };
 
 use super::cluster::{is_listed, unlisted};
@@ -46,8 +46,12 @@ pub fn describe_topic_partitions(
     reply.send(&response);
 }
 
-fn failed(name: &str, error_code: ErrorCode) -> DescribedTopic {
-    DescribedTopic { error_code, name: Some(name.to_owned()), ..Default::default() }
+fn failed(name: &str, error_code: ErrorCode) -> DescribeTopicPartitionsResponseTopic {
+    DescribeTopicPartitionsResponseTopic {
+        error_code,
+        name: Some(name.to_owned()),
+        ..Default::default()
+    }
 }
 
 struct Page<'a> {
@@ -92,9 +96,13 @@ impl Page<'_> {
         response
     }
 
-    fn partition(&self, partition_index: i32, partition: &Partition) -> DescribedPartition {
+    fn partition(
+        &self,
+        partition_index: i32,
+        partition: &Partition,
+    ) -> DescribeTopicPartitionsResponsePartition {
         let leader = partition.leader.filter(|&id| is_listed(self.image, self.listener, id));
-        DescribedPartition {
+        DescribeTopicPartitionsResponsePartition {
             error_code: ErrorCode::NONE,
             partition_index,
             leader_id: leader.unwrap_or_default(),

@@ -27,20 +27,20 @@ structs! {
 
     pub struct DescribeTopicPartitionsResponse {
         throttle_time_ms: i32,
-        topics: Vec<DescribedTopic>,
+        topics: Vec<DescribeTopicPartitionsResponseTopic>,
         next_cursor: Option<Cursor>,
     }
 
-    pub struct DescribedTopic {
+    pub struct DescribeTopicPartitionsResponseTopic {
         error_code: ErrorCode,
         name: Option<String>,
         topic_id: TopicId,
         is_internal: bool,
-        partitions: Vec<DescribedPartition>,
+        partitions: Vec<DescribeTopicPartitionsResponsePartition>,
         topic_authorized_operations: i32 = i32::MIN,
     }
 
-    pub struct DescribedPartition {
+    pub struct DescribeTopicPartitionsResponsePartition {
         error_code: ErrorCode,
         partition_index: i32,
         leader_id: BrokerId,
