@@ -5,7 +5,6 @@ mod cluster;
 mod connection;
 mod librdkafka;
 mod load;
-mod port;
 pub mod requests;
 
 use std::time::{Duration, Instant, SystemTime};
@@ -13,9 +12,9 @@ use std::time::{Duration, Instant, SystemTime};
 pub use broker::Broker;
 pub use cluster::Cluster;
 pub use connection::Connection;
+pub use klamm_rig::port::Port;
 pub use librdkafka::{Producer, block_on};
 pub use load::Load;
-pub use port::Port;
 
 /// Only a failing test waits this long, so it is generous enough for a crowded machine.
 pub const PATIENCE: Duration = Duration::from_secs(45);
