@@ -67,11 +67,7 @@ impl Options {
     }
 
     fn java(&self) -> Command {
-        let mut java = Command::new("java");
-        java.arg("-cp")
-            .arg(self.kafka_jars.join("*"))
-            .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
-        java
+        klamm_rig::launch::java(&self.kafka_jars)
     }
 }
 
