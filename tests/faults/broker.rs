@@ -37,6 +37,8 @@ const SETTINGS: &[&str] = &[
     "offsets.commit.timeout.ms=1000",
     "leader.imbalance.check.interval.seconds=2",
     "log.roll.ms=10000",
+    // The checker looks for every commit, and compares the replicas byte for byte.
+    "log.cleaner.enable=false",
 ];
 
 pub struct Broker {
