@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use klamm_coordinator::{Progress, Recovery, RecoveryError};
-use klamm_wire::LeaderEpoch;
+use klamm_wire::{LeaderEpoch, Offset};
 use parking_lot::{Condvar, Mutex};
 use tracing::{error, info};
 
@@ -129,7 +129,8 @@ impl<M: Coordinator> Load<M> {
             last_fetched_epoch: LeaderEpoch::NONE,
             is_fresh: true,
         };
-        let read = Read { from, max_bytes: PIECE_BYTES, at_least_one: true };
+        let read =
+            Read { from, follower_start: Offset::NONE, max_bytes: PIECE_BYTES, at_least_one: true };
         let fetched = match partition.read(read, wakeups) {
             Err(PartitionError::OutOfRange { log_start }) if log_start > from.offset => {
                 self.recovery.next = log_start;

@@ -6,14 +6,16 @@ use klamm_log::Slice;
 use klamm_replica::Admitted;
 use klamm_wire::{BrokerId, EpochEnd, Offset};
 
-use super::{Partition, State};
+use super::Partition;
 use crate::clock;
 use crate::purgatory::Wakeups;
-use crate::replication::{Bound, PartitionError, Position, Watcher};
+use crate::replication::{Bound, PartitionError, Position, Reader, Watcher};
 
 #[derive(Clone, Copy)]
 pub struct Read {
     pub from: Position,
+    /// Where a follower's own log starts, if it says.
+    pub follower_start: Offset,
     pub max_bytes: usize,
     /// Whether to return the first batch even if it exceeds `max_bytes`.
     pub at_least_one: bool,
@@ -36,30 +38,7 @@ impl Partition {
         read: Read,
         wakeups: &mut Wakeups,
     ) -> Result<Fetched, PartitionError> {
-        self.read_locked(&mut *self.lock()?, read, wakeups)
-    }
-
-    /// The same for a follower whose own log starts at `log_start`.
-    pub fn read_for_follower(
-        self: &Arc<Self>,
-        read: Read,
-        (follower, log_start): (BrokerId, Offset),
-        wakeups: &mut Wakeups,
-    ) -> Result<Fetched, PartitionError> {
         let state = &mut *self.lock()?;
-        let fetched = self.read_locked(state, read, wakeups)?;
-        if read.from.is_fresh && state.replica.record_follower_start(follower, log_start) {
-            state.waiters.wake(Bound::LowWatermark, wakeups);
-        }
-        Ok(fetched)
-    }
-
-    fn read_locked(
-        self: &Arc<Self>,
-        state: &mut State,
-        read: Read,
-        wakeups: &mut Wakeups,
-    ) -> Result<Fetched, PartitionError> {
         let (from, now) = (read.from, clock::uptime());
         let mut diverging = None;
         match state.replica.admit_read(from, now)? {
@@ -82,6 +61,12 @@ impl Partition {
             None
         };
         let (log_start, high_watermark) = (log.start_offset(), log.high_watermark());
+        if let Reader::Follower(id, _) = from.reader
+            && from.is_fresh
+            && state.replica.record_follower_start(id, read.follower_start)
+        {
+            state.waiters.wake(Bound::LowWatermark, wakeups);
+        }
         Ok(Fetched { records, log_start, high_watermark, visible_end, diverging })
     }
 

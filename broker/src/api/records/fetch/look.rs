@@ -94,29 +94,25 @@ impl Fetch {
                 last_fetched_epoch: asked.last_fetched_epoch,
                 is_fresh,
             },
+            follower_start: asked.log_start_offset,
             max_bytes: (size(asked.partition_max_bytes).min(allowed_bytes))
                 .min(max_bytes.saturating_sub(look.bytes)),
             // Or a batch above the limits would stop its reader for good.
             at_least_one: look.bytes == 0 && allowed_bytes > 0,
         };
-        let (mut fetched, lags) = match self.reader {
-            Reader::Follower(id, _) => {
-                let fetched =
-                    partition.read_for_follower(read, (id, asked.log_start_offset), wakeups)?;
-                let lags = has_stale_bounds(asked, &fetched);
-                (fetched, lags)
+        let mut fetched = match partition.read(read, wakeups) {
+            // A consumer without a rack takes this broker for the leader, and would give up its
+            // offset on the word of a replica that is merely behind.
+            Err(PartitionError::OutOfRange { .. })
+                if self.reader == Reader::RoamingConsumer
+                    && self.request.rack_id.is_empty()
+                    && !partition.is_led_here() =>
+            {
+                return Err(PartitionError::NotLeader);
             }
-            Reader::Consumer | Reader::RoamingConsumer => match partition.read(read, wakeups) {
-                // A consumer without a rack takes this broker for the leader, and would give up
-                // its offset on the word of a replica that is merely behind.
-                Err(PartitionError::OutOfRange { .. })
-                    if self.request.rack_id.is_empty() && !partition.is_led_here() =>
-                {
-                    return Err(PartitionError::NotLeader);
-                }
-                fetched => (fetched?, false),
-            },
+            fetched => fetched?,
         };
+        let lags = matches!(self.reader, Reader::Follower(..)) && has_stale_bounds(asked, &fetched);
 
         let bytes = fetched.records.as_ref().map_or(0, |slice| slice.range.len);
         let has_backlog = fetched.records.as_ref().is_some_and(|slice| slice.is_cut_short);
