@@ -19,6 +19,7 @@ use crate::metrics::Metrics;
 use crate::network::RequestChannel;
 use crate::purgatory::Purgatory;
 use crate::replication::{Hosted, Proposals, Refusals, Replicas, Throttle};
+use crate::transactions::Transactions;
 
 pub struct Broker {
     /// As they were at the start. [`Hosted::settings`] has the live ones.
@@ -32,6 +33,7 @@ pub struct Broker {
     /// Apart, so that consumers cannot crowd them out.
     pub follower_sessions: FetchSessions,
     pub groups: Groups,
+    pub transactions: Transactions,
     pub channel: RequestChannel,
     pub memory: Arc<Memory>,
     pub purgatory: Purgatory,
@@ -60,6 +62,7 @@ impl Broker {
         settings: Arc<BrokerSettings>,
         cluster: Arc<Cluster>,
         volume: Volume,
+        transactions: Transactions,
         limits: &Limits,
     ) -> (Arc<Self>, Proposals) {
         let metrics = Arc::new(Metrics::new());
@@ -77,6 +80,7 @@ impl Broker {
             consumer_sessions,
             follower_sessions,
             groups: Groups::default(),
+            transactions,
             channel,
             memory: Arc::new(Memory::new(limits)),
             purgatory: Purgatory::default(),

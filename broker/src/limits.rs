@@ -12,6 +12,7 @@ const MAX_SPARE_FILES: usize = 1000;
 /// Under a limit on address space, the fraction of it that each of these may take.
 const POOL_DIVISOR: usize = 64;
 const GROUPS_DIVISOR: usize = 8;
+const TRANSACTIONS_DIVISOR: usize = 16;
 const ADDRESS_BYTES_PER_CONNECTION: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,7 @@ pub struct Limits {
     pub connections: usize,
     pub pool_bytes: usize,
     pub group_bytes: usize,
+    pub transaction_bytes: usize,
 }
 
 impl Limits {
@@ -38,9 +40,13 @@ impl Limits {
             files.unwrap_or(usize::MAX),
             address_bytes.unwrap_or(usize::MAX),
         );
-        let Self { open_log_files, connections, pool_bytes, group_bytes } = limits;
+        let Self { open_log_files, connections, pool_bytes, group_bytes, transaction_bytes } =
+            limits;
         let connections = connections.min(settings.max_connections);
-        info!(connections, open_log_files, pool_bytes, group_bytes, "limits in force");
+        info!(
+            connections,
+            open_log_files, pool_bytes, group_bytes, transaction_bytes, "limits in force"
+        );
         limits
     }
 
@@ -53,6 +59,8 @@ impl Limits {
                 .min(address_bytes / ADDRESS_BYTES_PER_CONNECTION),
             pool_bytes: settings.socket_memory_pool_bytes.min(address_bytes / POOL_DIVISOR),
             group_bytes: settings.group_memory_max_bytes.min(address_bytes / GROUPS_DIVISOR),
+            transaction_bytes: (settings.transaction_memory_max_bytes)
+                .min(address_bytes / TRANSACTIONS_DIVISOR),
         }
     }
 }

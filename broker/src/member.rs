@@ -29,6 +29,7 @@ impl LocalReplicas for Member {
         let mut wakeups = Wakeups::default();
         self.broker.replicas.apply(view, epoch, &mut wakeups);
         self.broker.groups.apply(&self.broker, &mut wakeups);
+        self.broker.transactions.apply(&self.broker, &mut wakeups);
         wakeups.run();
         if let Some(hosted) = self.broker.replicas.hosted()
             && let Err(error) = self.pools.resize(&hosted.settings)

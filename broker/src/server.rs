@@ -16,7 +16,8 @@ use crate::cluster::{Cluster, ClusterError, Identity};
 use crate::limits::Limits;
 use crate::member::Member;
 use crate::network::Listener;
-use crate::{groups, http, network, replication};
+use crate::transactions::Transactions;
+use crate::{groups, http, network, replication, transactions};
 
 /// Leaves time for the flush within the 30 s that process supervisors commonly allow.
 const HAND_OFF_TIMEOUT: Duration = Duration::from_secs(15);
@@ -89,10 +90,11 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
     };
     let cluster = Cluster::new(settings.clone(), identity);
     cluster.set_disk_full(volume.is_full());
-    let (broker, proposals) = Broker::new(settings, cluster, volume, &limits);
+    let (broker, proposals) = Broker::new(settings, cluster, volume, Transactions::new()?, &limits);
     let pools = network::start(&broker, listeners, limits.connections)?;
     replication::start(&broker, proposals)?;
     groups::start(&broker)?;
+    transactions::start(&broker)?;
     tokio::spawn(http::serve(http_socket, broker.clone()));
     Ok(Member { broker, pools })
 }

@@ -244,7 +244,7 @@ fn only_groups_have_coordinators() {
     let batched: Vec<_> = batched.iter().map(|found| (&*found.key, found.node_id.0)).collect();
     assert_eq!(batched, [("a", 0), ("b", 0)]);
 
-    for (key_type, feature) in [(1, "transactions"), (2, "share groups")] {
+    for (key_type, feature) in [(2, "share groups"), (3, "key type")] {
         let refused = call(&cluster[0], 6, &request(key_type)).coordinators.remove(0);
         assert_eq!((refused.error_code, refused.node_id.0), (ErrorCode::INVALID_REQUEST, -1));
         assert_mentions(&refused.error_message.unwrap(), &[feature]);

@@ -2,12 +2,14 @@
 
 mod admin;
 mod authorized;
+mod gathering;
 mod groups;
 mod limits;
 mod logs;
 mod records;
 mod reply;
 mod table;
+mod transactions;
 
 use std::sync::Arc;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use klamm_wire::{Api, ApiKey};
 
-use super::{Context, Reply, admin, groups, limits, logs, records, reply};
+use super::{Context, Reply, admin, groups, limits, logs, records, reply, transactions};
 use crate::network::Request;
 
 pub(super) struct Row {
@@ -27,7 +27,7 @@ macro_rules! apis {
 pub(super) use apis;
 
 static ROWS: LazyLock<BTreeMap<ApiKey, &Row>> = LazyLock::new(|| {
-    let families = [admin::APIS, groups::APIS, logs::APIS, records::APIS];
+    let families = [admin::APIS, groups::APIS, logs::APIS, records::APIS, transactions::APIS];
     families.into_iter().flatten().map(|row| (row.api.key, row)).collect()
 });
 

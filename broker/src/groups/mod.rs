@@ -1,6 +1,6 @@
 //! Consumer groups: the group coordinator, run on the `__consumer_offsets` partitions led here.
 
-mod runtime;
+mod markers;
 
 use std::io;
 use std::sync::Arc;
@@ -13,9 +13,11 @@ use klamm_coordinator::{Cluster, Effects};
 use klamm_metadata::OFFSETS_TOPIC;
 use klamm_settings::BrokerSettings;
 
-pub use self::runtime::{Catalog, Turn};
-use self::runtime::{Coordinator, Runtime};
+pub use self::markers::write_marker;
 use crate::broker::Broker;
+pub use crate::coordination::{Catalog, Turn};
+use crate::coordination::{Coordinator, Runtime};
+use crate::memory::{Budget, Memory};
 use crate::threads;
 
 pub type Groups = Runtime<GroupCoordinator>;
@@ -32,7 +34,8 @@ impl Coordinator for GroupCoordinator {
         partition_for(group_id, partitions)
     }
 
-    fn empty(settings: &BrokerSettings) -> Self {
+    fn empty(broker: &Arc<Broker>) -> Self {
+        let settings = &broker.settings;
         let assignors = settings.group_consumer_assignors.iter();
         let config = GroupConfig {
             initial_rebalance_delay: settings.group_initial_rebalance_delay,
@@ -54,6 +57,10 @@ impl Coordinator for GroupCoordinator {
 
     fn commit_timeout(settings: &BrokerSettings) -> Duration {
         settings.offsets_commit_timeout
+    }
+
+    fn budget(memory: &Memory) -> &Budget {
+        &memory.groups
     }
 
     fn memory_bytes(&self) -> usize {

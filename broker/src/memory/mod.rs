@@ -27,6 +27,7 @@ pub struct Memory {
     /// Requests that wait for a commit or for the controller.
     pub parked: Budget,
     pub groups: Budget,
+    pub transactions: Budget,
 }
 
 pub struct Pools {
@@ -49,6 +50,7 @@ impl Memory {
             large_frames: Intake::new(bytes),
             parked: Budget::new(bytes),
             groups: Budget::new(limits.group_bytes),
+            transactions: Budget::new(limits.transaction_bytes),
         }
     }
 

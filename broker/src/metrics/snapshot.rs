@@ -1,13 +1,16 @@
 //! The gauges that are read off the broker's state at each scrape, and so can never go stale.
 
 use klamm_coordinator::groups::GroupState;
+use klamm_coordinator::transactions::State;
 use klamm_metadata::{Image, Partition, Topic};
-use prometheus::{IntGauge, IntGaugeVec, Opts, Registry};
+use prometheus::{Gauge, IntGauge, IntGaugeVec, Opts, Registry};
 
 use super::register;
 use crate::broker::Broker;
+use crate::clock;
 use crate::groups::Groups;
 use crate::replication::{Hosted, HostedTopic};
+use crate::transactions::Transactions;
 
 struct Snapshot(Registry);
 
@@ -27,6 +30,8 @@ pub(super) fn take(broker: &Broker) -> Registry {
         snapshot.replicas(&hosted);
         snapshot.log_sizes(&hosted);
         snapshot.groups(&broker.groups);
+        snapshot.transactions(&broker.transactions);
+        snapshot.oldest_transaction(&hosted);
         snapshot.controller(broker.cluster.is_controller().then(|| hosted.image()));
     }
     snapshot.0
@@ -110,6 +115,34 @@ impl Snapshot {
             "Partitions of __consumer_offsets led here whose groups are not served yet.",
             partitions.len() - loaded().count(),
         );
+    }
+
+    fn transactions(&self, transactions: &Transactions) {
+        let partitions =
+            transactions.coordinators.read_all(|it| State::ALL.map(|state| it.count(state)));
+        let loaded = || partitions.iter().flatten();
+        let options = Opts::new("klamm_transactional_ids", "Transactional ids coordinated here.");
+        let ids = register(&self.0, IntGaugeVec::new(options, &["state"]));
+        for (index, state) in State::ALL.into_iter().enumerate() {
+            let count: usize = loaded().map(|counts| counts[index]).sum();
+            ids.with_label_values(&[state.name()]).set(count as i64);
+        }
+        self.gauge(
+            "klamm_transaction_coordinator_loading_partitions",
+            "Partitions of __transaction_state led here whose ids are not served yet.",
+            partitions.len() - loaded().count(),
+        );
+    }
+
+    /// Asks the partitions, which also know of a transaction that no coordinator does.
+    fn oldest_transaction(&self, hosted: &Hosted) {
+        let started_ms = hosted.partitions().filter_map(|it| it.oldest_open_transaction_ms()).min();
+        let age_ms = started_ms.map_or(0, |since| clock::wall_ms().saturating_sub(since).max(0));
+        let age = Gauge::new(
+            "klamm_oldest_open_transaction_age_seconds",
+            "How long the oldest open transaction has held back read_committed consumers here.",
+        );
+        register(&self.0, age).set(age_ms as f64 / 1000.0);
     }
 
     /// Other brokers report zeroes, so that a sum over the cluster counts everything once.

@@ -29,7 +29,7 @@ pub struct RequestChannel {
 
 #[derive(Default)]
 struct Lanes {
-    /// Follower fetches and expired waits, which must not queue behind a flood of clients.
+    /// Brokers' requests and expired waits, which must not queue behind a flood of clients.
     urgent: VecDeque<Job>,
     ordinary: VecDeque<Job>,
     last_was_urgent: bool,
@@ -37,14 +37,19 @@ struct Lanes {
 
 /// One request's room in the channel, given back when a handler is done with it.
 pub struct Room {
-    _request: Option<OwnedSemaphorePermit>,
+    request: Option<OwnedSemaphorePermit>,
     _bytes: OwnedSemaphorePermit,
 }
 
 impl Room {
     /// For a request that passes the channel by, and keeps what its frame reserved instead.
     pub(super) fn outside(reserved: OwnedSemaphorePermit) -> Self {
-        Self { _request: None, _bytes: reserved }
+        Self { request: None, _bytes: reserved }
+    }
+
+    /// For a request that waits for something other than a handler. Its bytes still count.
+    pub(super) fn step_aside(&mut self) {
+        self.request = None;
     }
 }
 
@@ -68,7 +73,7 @@ impl RequestChannel {
         const OPEN: &str = "the channel's semaphores are never closed";
         let bytes = u32::try_from(request_bytes).unwrap_or(u32::MAX).min(self.max_bytes);
         Room {
-            _request: Some(self.free_requests.clone().acquire_owned().await.expect(OPEN)),
+            request: Some(self.free_requests.clone().acquire_owned().await.expect(OPEN)),
             _bytes: self.free_bytes.clone().acquire_many_owned(bytes).await.expect(OPEN),
         }
     }

@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use klamm_wire::{Frame, RequestHeader};
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tracing::info;
 
+use super::Hold;
 use super::channel::Room;
 use super::pools::Seat;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
@@ -30,6 +31,7 @@ pub struct Connection {
     broker: AtomicBool,
     condemned: AtomicBool,
     backlog: Mutex<Backlog>,
+    pub(super) hold: Mutex<Weak<Hold>>,
     responses: Mutex<ResponseQueue>,
     first_response_ready: Notify,
     memory: Arc<Memory>,
@@ -49,8 +51,10 @@ pub struct Request {
 #[derive(Default)]
 struct Backlog {
     requests: VecDeque<Request>,
-    /// Whether the connection is in the request channel or with a handler.
+    /// Whether the connection is in the request channel, with a handler, or suspended.
     scheduled: bool,
+    /// Under a [`Hold`].
+    suspended: bool,
 }
 
 #[derive(Default)]
@@ -88,6 +92,7 @@ impl Connection {
             broker: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
             backlog: Mutex::default(),
+            hold: Mutex::default(),
             responses: Mutex::default(),
             first_response_ready: Notify::new(),
             memory,
@@ -125,8 +130,11 @@ impl Connection {
     }
 
     /// Returns whether the caller must put the connection into the request channel.
-    pub(super) fn add_to_backlog(&self, request: Request) -> bool {
+    pub(super) fn add_to_backlog(&self, mut request: Request) -> bool {
         let mut backlog = self.backlog.lock();
+        if backlog.suspended {
+            request.room.iter_mut().for_each(Room::step_aside);
+        }
         backlog.requests.push_back(request);
         !std::mem::replace(&mut backlog.scheduled, true)
     }
@@ -139,8 +147,20 @@ impl Connection {
     pub(super) fn end_turn(&self, left: &mut VecDeque<Request>) -> bool {
         let mut backlog = self.backlog.lock();
         left.drain(..).rev().for_each(|request| backlog.requests.push_front(request));
-        backlog.scheduled = !backlog.requests.is_empty();
+        (backlog.scheduled, backlog.suspended) = (!backlog.requests.is_empty(), false);
         backlog.scheduled
+    }
+
+    /// The same, for a turn that a [`Hold`] will end.
+    pub(super) fn suspend_turn(&self, left: &mut VecDeque<Request>) {
+        let mut backlog = self.backlog.lock();
+        left.drain(..).rev().for_each(|request| backlog.requests.push_front(request));
+        backlog
+            .requests
+            .iter_mut()
+            .flat_map(|request| &mut request.room)
+            .for_each(Room::step_aside);
+        backlog.suspended = true;
     }
 
     /// Waits for the oldest response, and takes it with all that are ready behind it. Returns how
@@ -240,7 +260,13 @@ mod tests {
 
     #[test]
     fn responses_leave_in_the_order_of_their_requests() {
-        let limits = Limits { open_log_files: 1, connections: 1, pool_bytes: 1, group_bytes: 1 };
+        let limits = Limits {
+            open_log_files: 1,
+            connections: 1,
+            pool_bytes: 1,
+            group_bytes: 1,
+            transaction_bytes: 1,
+        };
         let (peer, memory) = (([127, 0, 0, 1], 1).into(), Arc::new(Memory::new(&limits)));
         let connection = Arc::new(Connection::new(peer, "A".into(), false, memory, None));
         let [first, second, third] = [1, 2, 4].map(|places| connection.expect_response(places));

@@ -5,6 +5,7 @@ mod acceptor;
 mod channel;
 mod connection;
 mod framing;
+mod hold;
 mod pools;
 mod processor;
 mod transmit;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use acceptor::Listener;
 pub use channel::{RequestChannel, Room};
 pub use connection::{Connection, Request, Responder};
+pub use hold::Hold;
 pub use pools::Pools;
 
 use self::channel::Job;
@@ -58,17 +60,21 @@ fn handle_requests(broker: &Arc<Broker>) {
             Job::Task(task) => task(&mut wakeups),
             Job::Requests(connection) => {
                 connection.take_backlog(&mut requests);
-                let start = Instant::now();
+                let (start, mut hold) = (Instant::now(), None);
                 while let Some(request) = requests.pop_front() {
                     if !connection.is_condemned() {
                         api::handle(broker, request, &mut wakeups);
                     }
-                    if !requests.is_empty() && start.elapsed() > TURN {
+                    hold = connection.hold.lock().upgrade();
+                    if hold.is_some() || (!requests.is_empty() && start.elapsed() > TURN) {
                         break;
                     }
                 }
-                // To the back of the queue, so that a busy connection cannot keep a handler.
-                if connection.end_turn(&mut requests) {
+                if let Some(hold) = hold {
+                    connection.suspend_turn(&mut requests);
+                    hold.keep(connection);
+                } else if connection.end_turn(&mut requests) {
+                    // To the back of the queue, so that a busy connection cannot keep a handler.
                     broker.channel.push(Job::Requests(connection));
                 }
             }

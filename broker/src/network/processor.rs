@@ -55,6 +55,19 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
     idle.recv().await;
 }
 
+/// Clients' requests wait for these, so a channel that is full of them must not keep these out.
+fn is_urgent(connection: &Connection, header: &RequestHeader) -> bool {
+    const FIRST_BETWEEN_BROKERS: i16 = 4;
+    match header.api_key {
+        ApiKey::FETCH => connection.is_broker(),
+        ApiKey::WRITE_TXN_MARKERS => connection.inter_broker,
+        ApiKey::ADD_PARTITIONS_TO_TXN => {
+            connection.inter_broker && header.api_version >= FIRST_BETWEEN_BROKERS
+        }
+        _ => false,
+    }
+}
+
 struct Session {
     broker: Arc<Broker>,
     connection: Arc<Connection>,
@@ -96,6 +109,7 @@ impl Session {
 
             let (header, body) = RequestHeader::decode(frame)
                 .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
+            let urgent = is_urgent(connection, &header);
             let responder = connection.expect_response(places);
             let mut request =
                 Request { header, body, responder, room: reserved.map(Room::outside) };
@@ -105,7 +119,6 @@ impl Session {
                 tokio::spawn(api::handle_control(broker.clone(), request));
                 continue;
             }
-            let urgent = key == ApiKey::FETCH && connection.is_broker();
             if !urgent {
                 request.room = Some(broker.channel.reserve(head.size_bytes).await);
             }

@@ -5,11 +5,13 @@ mod fetcher;
 mod hosted;
 mod isr_keeper;
 mod log_keeper;
+mod markers;
 mod parked;
 mod partition;
 mod refusals;
 mod replicas;
 mod throttle;
+mod verification;
 mod waiters;
 mod worklist;
 
@@ -19,12 +21,16 @@ use std::sync::Arc;
 pub use commit::{Pending, await_commit};
 pub use hosted::{Hosted, HostedTopic, TopicKey};
 pub use isr_keeper::Proposals;
-pub use klamm_replica::{Acks, Bound, PartitionError, Position, Reader, Uncommitted, Write};
+pub use klamm_replica::{
+    Acks, Bound, Guard, PartitionError, Position, Protocol, Reader, Terms, Uncommitted, Write,
+};
+pub use markers::{markers_response, write_markers};
 pub use parked::{Seen, await_change};
-pub use partition::{Fetched, OffsetQuery, Partition, Read, Written};
+pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;
 pub use throttle::Throttle;
+pub use verification::{Claim, protocol_of, verify};
 pub use waiters::Watcher;
 
 use crate::broker::Broker;

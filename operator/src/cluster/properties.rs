@@ -41,10 +41,13 @@ pub fn server_properties(cluster: &KafkaCluster) -> Result<String, String> {
 
 fn defaults(brokers: i32) -> Configs {
     let replication_factor = brokers.min(3);
+    let min_isr = if brokers >= 3 { "2" } else { "1" };
     pairs([
         ("default.replication.factor", replication_factor.to_string()),
         ("offsets.topic.replication.factor", replication_factor.to_string()),
-        ("min.insync.replicas", if brokers >= 3 { "2" } else { "1" }.to_owned()),
+        ("transaction.state.log.replication.factor", replication_factor.to_string()),
+        ("min.insync.replicas", min_isr.to_owned()),
+        ("transaction.state.log.min.isr", min_isr.to_owned()),
     ])
 }
 
@@ -96,6 +99,10 @@ fn check_settings(pairs: &Configs, brokers: i32) -> Result<(), String> {
     for (key, factor) in [
         ("default.replication.factor", Some(settings.default_replication_factor)),
         ("offsets.topic.replication.factor", settings.offsets_topic_replication_factor),
+        (
+            "transaction.state.log.replication.factor",
+            settings.transaction_state_log_replication_factor,
+        ),
     ] {
         if let Some(factor) = factor.filter(|&factor| i32::from(factor) > brokers) {
             return Err(format!("{key} is {factor}, but spec.replicas is only {brokers}"));

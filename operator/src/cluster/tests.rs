@@ -96,6 +96,8 @@ fn a_healthy_cluster_is_ready_and_says_where_it_is() {
 fn replication_defaults_follow_the_number_of_brokers_and_yield_to_the_spec() {
     let replication = |spec| {
         let settings = settings(spec);
+        let factor = &settings["transaction.state.log.replication.factor"];
+        assert_eq!(*factor, settings["offsets.topic.replication.factor"]);
         ["default.replication.factor", "offsets.topic.replication.factor", "min.insync.replicas"]
             .map(|key| settings[key].clone())
     };

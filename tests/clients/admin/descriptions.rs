@@ -41,13 +41,16 @@ fn pages(cluster: &Cluster, mut request: DescribeTopicPartitionsRequest) -> Vec<
 
 #[test]
 fn partitions_are_described_in_pages() {
-    let cluster =
-        Cluster::single(&["max.request.partition.size.limit=4", "offsets.topic.num.partitions=1"]);
+    let cluster = Cluster::single(&[
+        "max.request.partition.size.limit=4",
+        "offsets.topic.num.partitions=1",
+        "transaction.state.log.num.partitions=1",
+    ]);
     cluster.create_topic("b", 3, &[]);
     cluster.create_topic("a", 2, &[]);
     assert_eq!(
         pages(&cluster, describing(&[], 100)),
-        ["__consumer_offsets-0 a-0 a-1 b-0", "b-1 b-2"]
+        ["__consumer_offsets-0 __transaction_state-0 a-0 a-1", "b-0 b-1 b-2"]
     );
     assert_eq!(pages(&cluster, describing(&["a"], -1)), ["a-0", "a-1"]);
     assert_eq!(
@@ -79,14 +82,18 @@ fn a_replica_that_stopped_below_the_minimum_isr_is_described_as_eligible() {
 
 #[test]
 fn each_log_directory_lists_its_replicas_with_their_sizes() {
-    let cluster = Cluster::single(&["log.dirs=data,more", "offsets.topic.num.partitions=2"]);
+    let cluster = Cluster::single(&[
+        "log.dirs=data,more",
+        "offsets.topic.num.partitions=2",
+        "transaction.state.log.num.partitions=2",
+    ]);
     cluster.create_topic("t", 2, &[]);
     let written = batch(&["a record"]);
     cluster.connect().append("t", 1, &written);
 
     let all = cluster.connect().call(&DescribeLogDirsRequest { topics: None }).results;
     assert_eq!(all[0].log_dir, cluster[0].data_dir().canonicalize().unwrap().to_str().unwrap());
-    assert_eq!(all.iter().map(|it| it.topics.len()).collect::<Vec<_>>(), [2, 2]);
+    assert_eq!(all.iter().map(|it| it.topics.len()).collect::<Vec<_>>(), [3, 3]);
     assert!(all.iter().all(|it| 0 < it.usable_bytes && it.usable_bytes <= it.total_bytes));
 
     let asked =
@@ -108,7 +115,15 @@ fn features_are_finalized_at_the_one_level_that_works() {
     let versions = cluster.connect().call(&request);
     assert!(versions.finalized_features_epoch >= 0);
     let names: Vec<_> = versions.finalized_features.iter().map(|it| it.name.as_str()).collect();
-    assert_eq!(names, ["eligible.leader.replicas.version", "group.version", "metadata.version"]);
+    assert_eq!(
+        names,
+        [
+            "eligible.leader.replicas.version",
+            "group.version",
+            "metadata.version",
+            "transaction.version"
+        ]
+    );
 
     let update = |feature: &str, max_version_level| {
         let update =

@@ -109,7 +109,12 @@ fn a_group_has_settings_before_it_exists_and_after_a_restart() {
     cluster[0].kill();
     cluster[0].start();
     assert_eq!(described(&cluster, GROUP, "g", key), ("50000".into(), 8));
-    let all = [(GROUP, "g".into()), (BROKER, "0".into()), (TOPIC, "__consumer_offsets".into())];
+    let all = [
+        (GROUP, "g".into()),
+        (BROKER, "0".into()),
+        (TOPIC, "__consumer_offsets".into()),
+        (TOPIC, "__transaction_state".into()),
+    ];
     assert_eq!(listed(&cluster, &[]), all);
     alter(&cluster, GROUP, "g", key, None).unwrap();
     assert_eq!(listed(&cluster, &[GROUP]), []);

@@ -37,8 +37,8 @@ fn a_request_has_a_limit_on_entries_that_grows_with_the_cluster() {
             partitions.resize(entries - 1, partitions[0].clone());
             request
         };
-        // "good" and the three partitions of the offsets topic.
-        let limit = 100_000 + 2 * 4;
+        // "good", and three partitions of each internal topic.
+        let limit = 100_000 + 2 * 7;
         let mut connection = cluster.connect();
         assert_eq!(connection.call(&with_entries(limit)).topics[0].partitions.len(), limit - 1);
         connection.send(&with_entries(limit + 1));

@@ -37,6 +37,7 @@ impl Broker {
             format!("listeners=PLAINTEXT://{port}"),
             format!("http.listener={http_port}"),
             "offsets.topic.num.partitions=3".into(),
+            "transaction.state.log.num.partitions=3".into(),
             "group.initial.rebalance.delay.ms=0".into(),
         ];
         overrides.extend(settings.iter().map(|setting| setting.to_string()));

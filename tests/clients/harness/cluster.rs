@@ -45,6 +45,7 @@ impl Cluster {
             location.as_str(),
             "default.replication.factor=3",
             "offsets.topic.replication.factor=3",
+            "transaction.state.log.replication.factor=3",
             "min.insync.replicas=2",
             "auto.leader.rebalance.enable=false",
         ];

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use klamm_log::{Appended, Epochs, LogError, Producers};
+use klamm_log::{Appended, Epochs, LogError, Outline, Producers};
 use klamm_metadata::View;
 use klamm_metadata::head::Head;
 use klamm_replica::ReplicaLog;
@@ -99,7 +99,7 @@ impl MemoryLog {
             "a log that ends at {end:?} was given {header:?}"
         );
         self.epochs.record(&header);
-        self.producers.record(&header, None);
+        self.producers.record(&Outline::of(&batch), None);
         self.batches.push(batch);
     }
 
@@ -124,6 +124,7 @@ impl ReplicaLog for MemoryLog {
 
     fn set_high_watermark(&mut self, offset: Offset) {
         self.high_watermark = offset.min(self.end().offset).0;
+        self.producers.note_committed(Offset(self.high_watermark));
     }
 
     fn begin_epoch(&mut self, epoch: LeaderEpoch) -> Offset {
@@ -141,7 +142,8 @@ impl ReplicaLog for MemoryLog {
     fn append(&mut self, batch: Batch, epoch: LeaderEpoch, _: i64) -> Result<Appended, LogError> {
         let base_offset = self.end().offset;
         let header = BatchHeader { base_offset, leader_epoch: epoch, ..batch.header };
-        if let Some(original) = self.producers.check(&header)? {
+        let outline = Outline { header, marker: batch.marker() };
+        if let Some(original) = self.producers.check(&outline, usize::MAX)? {
             return Ok(original);
         }
         self.check_room()?;

@@ -55,6 +55,8 @@ impl World {
             ("min.insync.replicas", 2),
             ("offsets.topic.replication.factor", 3),
             ("offsets.topic.num.partitions", 1),
+            // More than there are brokers, which keeps that topic out of the simulation.
+            ("transaction.state.log.replication.factor", 99),
             ("replica.lag.time.max.ms", env.rng.u32(600..4000)),
             ("leader.imbalance.check.interval.seconds", env.rng.u32(1..6)),
         ];

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use klamm_wire::{DecodeError, EncodeError};
+use bytes::{Buf, Bytes};
+use klamm_wire::batch::{BatchBuilder, BatchHeader};
+use klamm_wire::{DecodeError, EncodeError, Message};
 
 use crate::Cluster;
 
@@ -68,10 +69,23 @@ pub enum RecordError {
     Unversioned,
     #[error("record type {0} is unknown to this release of Klamm")]
     UnknownType(i16),
+    #[error("transaction state {0} is unknown to this release of Klamm")]
+    UnknownState(i8),
     #[error("the record cannot be read: {0}")]
     Decode(#[from] DecodeError),
     #[error("the record does not fit its format: {0}")]
     Encode(#[from] EncodeError),
+}
+
+/// A key starts with its type and a value with its version, two bytes each.
+pub(crate) fn split_version(mut bytes: &[u8]) -> Result<(i16, Bytes), RecordError> {
+    let version = bytes.try_get_i16().map_err(|_| RecordError::Unversioned)?;
+    Ok((version, Bytes::copy_from_slice(bytes)))
+}
+
+pub(crate) fn decode_value<M: Message>(value: &[u8]) -> Result<M, RecordError> {
+    let (version, body) = split_version(value)?;
+    Ok(M::decode(body, version)?)
 }
 
 /// The state kept in one partition of an internal topic.
@@ -82,6 +96,21 @@ pub trait StateMachine: Sized {
     fn encode(record: &Self::Record) -> Result<EncodedRecord, RecordError>;
 
     fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Self::Record, RecordError>;
+
+    /// An empty batch for the records of one step. A machine whose records can be part of a
+    /// transaction says so in its header.
+    fn begin_batch(_: &[Self::Record], timestamp_ms: i64) -> BatchBuilder {
+        BatchBuilder::new(timestamp_ms)
+    }
+
+    /// Like [`Self::decode`], with the header of the record's batch.
+    fn decode_in(
+        _: &BatchHeader,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<Self::Record, RecordError> {
+        Self::decode(key, value)
+    }
 
     /// Applies a record that is in the log. Stored state changes in no other way.
     fn replay(&mut self, record: Self::Record);

@@ -66,7 +66,7 @@ impl<M: StateMachine> Recovery<M> {
         batch.verify_crc()?;
         let mut decoded = Vec::new();
         batch.for_each_record(|record| {
-            decoded.push(M::decode(record.key.unwrap_or_default(), record.value));
+            decoded.push(M::decode_in(&batch.header, record.key.unwrap_or_default(), record.value));
             ControlFlow::Continue(())
         })?;
         for record in decoded.into_iter().collect::<Result<Vec<_>, _>>()? {

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use klamm_wire::Offset;
-use klamm_wire::batch::{Batch, BatchBuilder};
+use klamm_wire::batch::Batch;
 
 use crate::{Cluster, Effects, Now, RecordError, StateMachine, Token};
 
@@ -87,7 +87,7 @@ pub fn build_batch<M: StateMachine>(
     timestamp_ms: i64,
     max_bytes: usize,
 ) -> Result<Option<Batch>, RecordError> {
-    let mut batch = BatchBuilder::new(timestamp_ms);
+    let mut batch = M::begin_batch(records, timestamp_ms);
     for record in records {
         let encoded = M::encode(record)?;
         batch.push(Some(&encoded.key), encoded.value.as_deref());

@@ -20,6 +20,7 @@ pub struct LogConfig {
     pub compaction: Option<CompactionConfig>,
     /// How long a silent idempotent producer is remembered.
     pub producer_expiry: Duration,
+    /// Bounds the producers with an open transaction, and apart from them the others.
     pub max_producers: usize,
     /// Whether it may go on writing on a full disk, into half of the room held back.
     pub uses_reserve: bool,
@@ -30,7 +31,8 @@ pub struct LogConfig {
 /// When a compacted log is cleaned, and what that spares.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CompactionConfig {
-    /// How long a tombstone stays after the first pass that meets it.
+    /// How long a tombstone stays after the first pass that meets it, and a marker after the last
+    /// of its records.
     pub delete_retention: Duration,
     /// Segments with a younger record are left alone.
     pub min_lag: Duration,

@@ -15,6 +15,15 @@ pub enum LogError {
     OutOfOrderSequence { producer: ProducerId, sequence: i32, expected: i32 },
     #[error("producer {producer} sent epoch {epoch}, but has since written with epoch {current}")]
     StaleProducerEpoch { producer: ProducerId, epoch: ProducerEpoch, current: ProducerEpoch },
+    #[error(
+        "the marker for producer {producer} is from coordinator epoch {epoch}, \
+         but epoch {current} has since written one"
+    )]
+    StaleCoordinatorEpoch { producer: ProducerId, epoch: i32, current: i32 },
+    #[error("producer {0} has an open transaction, and sent records outside it")]
+    OutsideTransaction(ProducerId),
+    #[error("{0} transactions are open, all that producer.ids.per.partition.max allows")]
+    TooManyTransactions(usize),
     #[error("a batch of leader epoch {epoch} cannot follow one of epoch {latest}")]
     StaleLeaderEpoch { epoch: LeaderEpoch, latest: LeaderEpoch },
     #[error("a batch at offset {offset} cannot follow records that end at {end}")]
@@ -25,6 +34,8 @@ pub enum LogError {
     InvalidBatch(#[from] BatchError),
     #[error("{path} is damaged at byte {position} ({cause}); refill it from another replica")]
     DamagedSegment { path: PathBuf, position: u64, cause: String },
+    #[error("damage in {0} may hide how transactions ended; refill it from another replica")]
+    HiddenMarkers(PathBuf),
 
     #[error(
         "{0:?} cannot name a partition: a topic has 1 to 249 letters, digits, '.', '_' or '-', \
@@ -73,12 +84,16 @@ impl LogError {
             Self::OffsetOutOfRange { .. } => ErrorCode::OFFSET_OUT_OF_RANGE,
             Self::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
             Self::StaleProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
+            Self::StaleCoordinatorEpoch { .. } => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
+            Self::OutsideTransaction(_) => ErrorCode::INVALID_TXN_STATE,
+            // Every client retries this code.
+            Self::TooManyTransactions(_) => ErrorCode::NOT_ENOUGH_REPLICAS,
             Self::StaleLeaderEpoch { .. } => ErrorCode::FENCED_LEADER_EPOCH,
             Self::BatchTooLarge { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
             Self::InvalidBatch(error) => error.code(),
-            Self::OutOfOrderOffset { .. } | Self::DamagedSegment { .. } => {
-                ErrorCode::CORRUPT_MESSAGE
-            }
+            Self::OutOfOrderOffset { .. }
+            | Self::DamagedSegment { .. }
+            | Self::HiddenMarkers(_) => ErrorCode::CORRUPT_MESSAGE,
             Self::InvalidName(_) => ErrorCode::INVALID_TOPIC_EXCEPTION,
             Self::Gone(_) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             Self::AlreadyOpen(_)

@@ -1,4 +1,4 @@
-//! A segment's sparse index, by offset and by time at once.
+//! A segment's sparse index, by offset and by time at once, and with it the segment's transactions.
 //!
 //! The file is derived data and is never synced. It may cover only a prefix of its segment, and it
 //! names the last batch that it covers, which exposes an index that outlived the bytes it described.
@@ -12,9 +12,10 @@ use bytes::{Buf, BufMut};
 use klamm_wire::batch::{BatchHeader, HEADER_BYTES};
 use klamm_wire::{LeaderEpoch, Offset};
 
-use crate::disk;
 use crate::envelope::{self, Format};
 use crate::error::Result;
+use crate::transaction_index::TransactionIndex;
+use crate::{Outline, disk};
 
 pub const NO_TIMESTAMP: i64 = -1;
 
@@ -120,6 +121,7 @@ impl Summary {
 pub struct Index {
     base: Offset,
     marks: Vec<Mark>,
+    pub transactions: TransactionIndex,
     summary: Summary,
     /// How much of the segment the file on disk covers.
     saved_bytes: u64,
@@ -128,7 +130,8 @@ pub struct Index {
 impl Index {
     pub fn new(base: Offset) -> Self {
         let summary = Summary::empty(Mark::start_of(base));
-        Self { base, marks: Vec::new(), summary, saved_bytes: 0 }
+        let transactions = TransactionIndex::default();
+        Self { base, marks: Vec::new(), transactions, summary, saved_bytes: 0 }
     }
 
     /// Reads the index of `segment`. Whatever is wrong with it, the cure is to build another.
@@ -137,8 +140,11 @@ impl Index {
         let summary = Summary::read(&mut file, path, segment)?;
         let mut frame = Vec::new();
         file.read_to_end(&mut frame).ok()?;
-        let marks = MARKS_FORMAT.open(&frame, path, |body| envelope::get_list(body, Mark::get));
-        Some(Self { base, marks: marks.ok()??, summary, saved_bytes: summary.end.position })
+        let read = MARKS_FORMAT.open(&frame, path, |body| {
+            Some((envelope::get_list(body, Mark::get)?, TransactionIndex::get(body)?))
+        });
+        let (marks, transactions) = read.ok()??;
+        Some(Self { base, marks, transactions, summary, saved_bytes: summary.end.position })
     }
 
     /// Reads only where the index of `segment` ends.
@@ -150,6 +156,7 @@ impl Index {
         let mut bytes = SUMMARY_FORMAT.seal(|out| self.summary.put(out));
         bytes.extend(MARKS_FORMAT.seal(|out| {
             envelope::put_list(out, self.marks.iter(), |out, mark| mark.put(out));
+            self.transactions.put(out);
         }));
         disk::replace(path, &bytes)?;
         self.saved_bytes = self.end().position;
@@ -161,7 +168,7 @@ impl Index {
     }
 
     pub fn size_bytes(&self) -> u64 {
-        self.marks.len() as u64 * MARK_BYTES
+        self.marks.len() as u64 * MARK_BYTES + self.transactions.size_bytes()
     }
 
     /// The bytes of the segment that would have to be walked if this index were dropped.
@@ -170,7 +177,12 @@ impl Index {
     }
 
     /// Covers the batch that starts at `at`.
-    pub fn push(&mut self, at: Mark, header: &BatchHeader, interval_bytes: usize) {
+    pub fn push(&mut self, at: Mark, outline: &Outline, interval_bytes: usize) {
+        let (header, end) = (&outline.header, self.end());
+        if at.position > end.position {
+            self.transactions.hidden_from.get_or_insert(end.offset);
+        }
+        self.transactions.push(outline);
         let previous = self.marks.last().map_or(0, |mark| mark.position);
         if at.position.saturating_sub(previous) > interval_bytes as u64 {
             self.marks.push(at);
@@ -183,8 +195,12 @@ impl Index {
         };
     }
 
-    /// Goes back to the last mark before `position`. The caller pushes the batches in between.
+    /// Goes back to the last mark before `position`, or to the start if there are transactions,
+    /// which may be open again. The caller pushes the batches in between.
     pub fn rewind(&mut self, position: u64) {
+        if !self.transactions.is_empty() {
+            *self = Self::new(self.base);
+        }
         self.marks.truncate(self.marks.partition_point(|mark| mark.position < position));
         self.summary = Summary::empty(self.floor(|_| true));
         self.saved_bytes = 0;

@@ -12,12 +12,14 @@ mod folder;
 mod index;
 mod log;
 mod name;
+mod outline;
 mod producers;
 mod scan;
 mod segment;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod transaction_index;
 mod volume;
 
 pub use compaction::{Compacted, CompactionHost, compact};
@@ -26,5 +28,7 @@ pub use epochs::Epochs;
 pub use error::LogError;
 pub use log::{Appended, Flush, FlushScope, Flushed, Log, Slice, TimestampedOffset};
 pub use name::LogName;
+pub use outline::Outline;
 pub use producers::{ActiveProducer, Producers};
+pub use transaction_index::Aborted;
 pub use volume::{Checkpoint, MetadataCopy, Volume};

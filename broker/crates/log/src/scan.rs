@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_wire::batch::{Batch, BatchHeader, HEADER_BYTES};
 
+use crate::Outline;
 use crate::error::{Context, LogError, Result};
 use crate::index::Mark;
 
@@ -71,6 +72,13 @@ impl Scanner {
         let batch = Batch { header, body };
         batch.verify_crc().map_err(|error| self.damage(error))?;
         Ok(batch)
+    }
+
+    /// Like [`peek`](Self::peek), and reads the body too if that may be a marker.
+    pub fn peek_outline(&mut self) -> Result<Option<Outline>> {
+        let Some(header) = self.peek()? else { return Ok(None) };
+        let marker = if header.is_control() { self.batch(header)?.marker() } else { None };
+        Ok(Some(Outline { header, marker }))
     }
 
     /// Steps over the batch that [`peek`](Self::peek) announced.

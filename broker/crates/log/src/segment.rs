@@ -1,21 +1,21 @@
 //! One segment file, and the caches that find batches in it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use klamm_wire::Offset;
-use klamm_wire::batch::BatchHeader;
+use klamm_wire::{Offset, ProducerId};
 use tracing::{error, warn};
 
-use crate::disk;
 use crate::error::{Context, LogError, Result};
 use crate::file_cache::CachedFile;
 use crate::folder::{self, Folder};
 use crate::index::{Index, Mark};
 use crate::scan::Scanner;
+use crate::transaction_index::Fate;
+use crate::{Outline, disk};
 
 /// Readers within this many batches of the end are served without a system call.
 const TAIL_MARKS: usize = 128;
@@ -41,6 +41,8 @@ struct Caches {
     index: Option<Index>,
     /// Every boundary near the end, the end included.
     tail: VecDeque<Mark>,
+    /// How the transactions ended that it left open, as far as readers have asked.
+    fates: BTreeMap<ProducerId, Fate>,
     used: bool,
 }
 
@@ -112,6 +114,14 @@ impl Segment {
         let file = Arc::new(disk::open(&self.path())?);
         self.caches().file = self.folder.directory.files.insert(&file);
         Ok(file)
+    }
+
+    pub fn fates(&mut self) -> &mut BTreeMap<ProducerId, Fate> {
+        &mut self.caches().fates
+    }
+
+    pub fn forget_fates(&mut self) {
+        self.caches.iter_mut().for_each(|caches| caches.fates.clear());
     }
 
     /// Whether the last [`file`](Self::file) found a place in the cache.
@@ -194,10 +204,10 @@ impl Segment {
         }
         let mut scanner = self.scan(index.end())?;
         loop {
-            match scanner.peek() {
-                Ok(Some(header)) => {
-                    index.push(scanner.mark(), &header, interval_bytes);
-                    scanner.skip(&header);
+            match scanner.peek_outline() {
+                Ok(Some(outline)) => {
+                    index.push(scanner.mark(), &outline, interval_bytes);
+                    scanner.skip(&outline.header);
                 }
                 Ok(None) => return Ok(index),
                 Err(damage @ LogError::DamagedSegment { .. }) => {
@@ -238,7 +248,7 @@ impl Segment {
         &mut self,
         head: &[u8],
         body: &[u8],
-        batches: &[BatchHeader],
+        batches: &[Outline],
         interval_bytes: usize,
     ) -> Result<()> {
         // Everything else that can fail comes before the write.
@@ -253,14 +263,14 @@ impl Segment {
             }
             return Err(error).context("append to", &self.path());
         }
-        batches.iter().try_for_each(|header| self.extend(header, interval_bytes))
+        batches.iter().try_for_each(|outline| self.extend(outline, interval_bytes))
     }
 
     /// Takes in a batch that is already in the file, just past the end.
-    pub fn extend(&mut self, header: &BatchHeader, interval_bytes: usize) -> Result<()> {
+    pub fn extend(&mut self, outline: &Outline, interval_bytes: usize) -> Result<()> {
         let at = self.end(interval_bytes)?;
-        self.index(interval_bytes)?.push(at, header, interval_bytes);
-        let end = at.after(header);
+        self.index(interval_bytes)?.push(at, outline, interval_bytes);
+        let end = at.after(&outline.header);
         let tail = &mut self.caches().tail;
         if tail.is_empty() {
             tail.push_back(at);

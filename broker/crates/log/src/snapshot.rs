@@ -6,16 +6,15 @@
 use std::path::Path;
 
 use bytes::{Buf, BufMut};
-use klamm_wire::batch::BatchHeader;
 use klamm_wire::{Offset, TopicId};
 
-use crate::disk;
 use crate::envelope::Format;
 use crate::epochs::Epochs;
 use crate::error::Result;
 use crate::folder::{get_topic_id, put_topic_id};
 use crate::index::Mark;
 use crate::producers::Producers;
+use crate::{Outline, disk};
 
 const FORMAT: Format = Format { magic: *b"KLst", version: 1 };
 
@@ -30,9 +29,10 @@ pub struct History {
 
 impl History {
     /// Notes a batch that is in the log. `now_ms` is absent when it is replayed from disk.
-    pub fn record(&mut self, header: &BatchHeader, now_ms: Option<i64>, max_producers: usize) {
+    pub fn record(&mut self, outline: &Outline, now_ms: Option<i64>, max_producers: usize) {
+        let header = &outline.header;
         self.epochs.record(header);
-        self.producers.record(header, now_ms);
+        self.producers.record(outline, now_ms);
         self.producers.keep_at_most(max_producers);
         let timestamp = Some(header.max_timestamp).filter(|&ms| ms >= 0);
         self.segment_born_ms = self.segment_born_ms.or(timestamp).or(now_ms);

@@ -30,4 +30,6 @@ pub use klamm_settings::{Configs, Endpoint};
 pub use load::Load;
 pub use placement::{Candidate, PlacementError, place};
 pub use record::Record;
-pub use topic::{Deletion, Move, OFFSETS_TOPIC, Partition, Topic};
+pub use topic::{
+    Deletion, INTERNAL_TOPICS, Move, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic,
+};

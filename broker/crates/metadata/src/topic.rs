@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 /// The internal topic that holds consumer groups and their offsets.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
+/// Holds the state of transactional ids. The controller creates it.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+
+pub const INTERNAL_TOPICS: [&str; 2] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Topic {
     pub id: TopicId,
@@ -21,7 +26,7 @@ pub struct Topic {
 
 impl Topic {
     pub fn is_internal(&self) -> bool {
-        self.name == OFFSETS_TOPIC
+        INTERNAL_TOPICS.contains(&self.name.as_str())
     }
 
     /// The ISR size below which the partition's high watermark stands still.

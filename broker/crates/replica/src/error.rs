@@ -4,7 +4,7 @@ use klamm_log::LogError;
 use klamm_wire::batch::BatchError;
 use klamm_wire::{ErrorCode, Offset};
 
-use crate::Refusal;
+use crate::{Guard, Refusal};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PartitionError {
@@ -38,8 +38,18 @@ pub enum PartitionError {
     CompactOnly,
     #[error("acks must be 0, 1 or -1 (all)")]
     InvalidAcks,
-    #[error("transactions are not supported")]
-    Transactional,
+    #[error("transactional records need a transactional id")]
+    NoTransactionalId,
+    #[error("the transactional records of one request must be of one producer and epoch")]
+    MixedProducers,
+    #[error("the coordinator has yet to confirm that the partition is part of the transaction")]
+    Unverified(Guard),
+    #[error("the coordinator does not count the partition as part of the transaction: {0}")]
+    NotInTransaction(ErrorCode),
+    #[error("cannot learn whether the partition is part of the transaction: {0}")]
+    Unverifiable(ErrorCode),
+    #[error("the marker is for a transaction before the producer's open one")]
+    LateMarker,
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
@@ -63,9 +73,11 @@ impl PartitionError {
             }
             Self::Offline | Self::Unreadable(_) => ErrorCode::KAFKA_STORAGE_ERROR,
             // Every client retries this code, in order and under the same producer epoch.
-            Self::NotEnoughReplicas { .. } | Self::FollowerFull | Self::MayOvertake => {
-                ErrorCode::NOT_ENOUGH_REPLICAS
-            }
+            Self::NotEnoughReplicas { .. }
+            | Self::FollowerFull
+            | Self::MayOvertake
+            | Self::Unverified(_)
+            | Self::Unverifiable(_) => ErrorCode::NOT_ENOUGH_REPLICAS,
             Self::NotEnoughReplicasAfterAppend => ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
             Self::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
             Self::OutOfRange { .. } => ErrorCode::OFFSET_OUT_OF_RANGE,
@@ -73,7 +85,10 @@ impl PartitionError {
             Self::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,
             Self::CompactOnly => ErrorCode::POLICY_VIOLATION,
             Self::InvalidAcks => ErrorCode::INVALID_REQUIRED_ACKS,
-            Self::Transactional => ErrorCode::INVALID_TXN_STATE,
+            Self::NoTransactionalId => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            Self::MixedProducers => ErrorCode::INVALID_PRODUCER_ID_MAPPING,
+            Self::NotInTransaction(code) => *code,
+            Self::LateMarker => ErrorCode::INVALID_PRODUCER_EPOCH,
             Self::Refused(Refusal::OlderEpoch) => ErrorCode::FENCED_LEADER_EPOCH,
             Self::Refused(Refusal::NewerEpoch) => ErrorCode::UNKNOWN_LEADER_EPOCH,
             Self::Batch(error) => error.code(),

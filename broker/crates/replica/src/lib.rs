@@ -13,6 +13,6 @@ pub use error::PartitionError;
 pub use leader::{Assignment, IsrAnswer, Leader, Refusal};
 pub use log::ReplicaLog;
 pub use replica::{
-    Acks, Admitted, Answer, Assigned, Bound, Followed, Position, Reader, Replica, Uncommitted,
-    Write,
+    Acks, Admitted, Answer, Assigned, Bound, Followed, Guard, Position, Protocol, Reader, Replica,
+    Terms, Uncommitted, Write,
 };

@@ -290,4 +290,30 @@ settings! {
     "group.consumer.min.assignment.interval.ms": Int(0) = "0";
     /// The most that a group may set it to.
     "group.consumer.max.assignment.interval.ms": Int(0) = "15000";
+
+    // Transactions.
+
+    /// Partitions of the transactions topic, fixed when it is created.
+    "transaction.state.log.num.partitions": Int(1) = "50"
+        => transaction_state_log_num_partitions: i32;
+    /// Replicas of the transactions topic. Without it, one for each broker up to three, growing as
+    /// brokers join.
+    "transaction.state.log.replication.factor": Short(1)
+        => transaction_state_log_replication_factor: Option<i16>;
+    /// The min.insync.replicas with which the transactions topic is created.
+    "transaction.state.log.min.isr": Int(1) = "2" => transaction_state_log_min_isr: usize;
+    /// The segment size of the transactions topic.
+    "transaction.state.log.segment.bytes": Int(MIN_SEGMENT_BYTES) = "104857600"
+        => transaction_state_log_segment_bytes: usize;
+    /// The longest transaction timeout that a producer may ask for.
+    "transaction.max.timeout.ms": Int(1) = "900000" => transaction_max_timeout: Duration;
+    /// Forget a transactional id that has had no transaction for this long.
+    "transactional.id.expiration.ms": Int(1) = "604800000" => transactional_id_expiration: Duration;
+    /// Whether a leader asks the coordinator before it takes a transaction's first records, so that
+    /// a late write cannot open a transaction which nobody ends.
+    "transaction.partition.verification.enable" [live]: Boolean = "true"
+        => transaction_partition_verification_enable: bool;
+    /// The memory for transactional ids and their transactions, beyond which this broker takes no
+    /// new ids.
+    "transaction.memory.max.bytes": Long(1) = "268435456" => transaction_memory_max_bytes: usize;
 }

@@ -68,10 +68,7 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
     ),
     ("listeners have no settings of their own", &["listener.name.*"]),
     ("there is no authorizer", &["super.users", "allow.everyone.if.no.acl.found"]),
-    (
-        "transactions are not supported",
-        &["transaction.*", "transactional.*", "add.partitions.to.txn.*"],
-    ),
+    ("two-phase commit is not supported", &["transaction.two.phase.commit.enable"]),
     (
         "tiered storage is not supported",
         &[
@@ -120,6 +117,10 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
             "group.coordinator.*",
             "offsets.load.buffer.size",
             "offsets.topic.compression.codec",
+            "transaction.state.log.load.buffer.size",
+            "transaction.abort.timed.out.*",
+            "transaction.remove.expired.*",
+            "add.partitions.to.txn.*",
             "fetch.purgatory.*",
             "producer.purgatory.*",
             "delete.records.purgatory.*",

@@ -12,15 +12,16 @@ use klamm_wire::messages::update_features::{
 
 use crate::api::{Context, Reply};
 
-const LEVELS: [(&str, i16); 3] = [
+const LEVELS: [(&str, i16); 4] = [
     ("eligible.leader.replicas.version", 1),
     ("group.version", 1),
     // Kafka 4.4's. It says nothing about Klamm's own formats: tools read it as the release.
     ("metadata.version", 33),
+    ("transaction.version", 2),
 ];
 
 /// Kafka's other features, which are at level 0.
-const OFF: [&str; 4] = ["kraft.version", "share.version", "streams.version", "transaction.version"];
+const OFF: [&str; 3] = ["kraft.version", "share.version", "streams.version"];
 
 /// An upgrade, a safe downgrade and an unsafe one.
 const UPGRADE_TYPES: [i8; 3] = [1, 2, 3];

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use klamm_metadata::{
-    Command, Image, NewTopic, OFFSETS_TOPIC, Partition, Topic, TopicSummary, validate_topic_name,
+    Command, INTERNAL_TOPICS, Image, NewTopic, Partition, Topic, TopicSummary, validate_topic_name,
 };
 use klamm_wire::messages::metadata::{
     MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseBroker,
@@ -40,7 +40,7 @@ pub fn metadata(context: Context, mut request: MetadataRequest, reply: Reply<Met
     let missing = wanted.filter(|&key| may_create && hosted.metadata(key).is_err());
     let creatable: Vec<_> = missing
         .filter_map(|key| if let TopicKey::Name(name) = key { Some(name) } else { None })
-        .filter(|&name| name != OFFSETS_TOPIC && validate_topic_name(name).is_ok())
+        .filter(|&name| !INTERNAL_TOPICS.contains(&name) && validate_topic_name(name).is_ok())
         .map(|name| Ok(NewTopic { name: name.to_owned(), ..Default::default() }))
         .collect();
     if creatable.is_empty() {

@@ -5,6 +5,7 @@ mod configs;
 mod controller;
 mod elections;
 mod features;
+mod find_coordinator;
 mod log_dirs;
 mod metadata;
 mod reassignments;
@@ -16,6 +17,7 @@ pub(super) use versions::{is_too_new, refuse_version};
 
 super::table::apis! {
     metadata::MetadataRequest => metadata::metadata,
+    find_coordinator::FindCoordinatorRequest => find_coordinator::find_coordinator,
     api_versions::ApiVersionsRequest => versions::api_versions,
     create_topics::CreateTopicsRequest => topics::create_topics,
     delete_topics::DeleteTopicsRequest => topics::delete_topics,

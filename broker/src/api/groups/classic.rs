@@ -1,97 +1,23 @@
-//! FindCoordinator, the requests of a group's members, DescribeGroups and ListGroups.
+//! The requests of a group's members, DescribeGroups and ListGroups.
 
 use std::collections::HashSet;
 
-use klamm_coordinator::groups::partition_for;
-use klamm_metadata::{Image, OFFSETS_TOPIC};
+use klamm_metadata::OFFSETS_TOPIC;
+use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_groups::{
     DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup,
-};
-use klamm_wire::messages::find_coordinator::{
-    Coordinator, FindCoordinatorRequest, FindCoordinatorResponse,
 };
 use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use klamm_wire::{ApiError, ErrorCode};
-use tracing::warn;
 
 use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
 use crate::api::{Context, Reply, authorized};
-use crate::clock::Throttle;
 use crate::replication::TopicKey;
 
-const GROUP_KEY: i8 = 0;
-const TRANSACTION_KEY: i8 = 1;
-const SHARE_KEY: i8 = 2;
-const FIRST_WITH_MANY_KEYS: i16 = 4;
 const FIRST_SYNC_WITH_PROTOCOL: i16 = 5;
-
-pub fn find_coordinator(
-    context: Context,
-    request: FindCoordinatorRequest,
-    reply: Reply<FindCoordinatorRequest>,
-) {
-    let (hosted, listener) = (context.hosted(), reply.connection().listener.clone());
-    let refuse = |why| Err(ApiError::new(ErrorCode::INVALID_REQUEST, why));
-    let find = |key: String| {
-        let found = match request.key_type {
-            GROUP_KEY => group_coordinator(hosted.image(), &key, &listener),
-            TRANSACTION_KEY => refuse("this broker does not support transactions"),
-            SHARE_KEY => refuse("this broker does not support share groups"),
-            _ => refuse("the key type is unknown"),
-        };
-        let found = found.unwrap_or_else(|ApiError { code, message }| Coordinator {
-            error_code: code,
-            error_message: Some(message),
-            port: -1,
-            ..Default::default()
-        });
-        Coordinator { key, ..found }
-    };
-    let response = if reply.version() >= FIRST_WITH_MANY_KEYS {
-        let coordinators = request.coordinator_keys.into_iter().map(find).collect();
-        FindCoordinatorResponse { coordinators, ..Default::default() }
-    } else {
-        let Coordinator { node_id, host, port, error_code, error_message, .. } = find(request.key);
-        FindCoordinatorResponse {
-            error_code,
-            error_message,
-            node_id,
-            host,
-            port,
-            ..Default::default()
-        }
-    };
-    reply.send(&response);
-}
-
-fn group_coordinator(
-    image: &Image,
-    group_id: &str,
-    listener: &str,
-) -> Result<Coordinator, ApiError> {
-    let unavailable = |why| ApiError::new(ErrorCode::COORDINATOR_NOT_AVAILABLE, why);
-    let partitions = image.topic_named(OFFSETS_TOPIC).map_or(&[][..], |topic| &topic.partitions);
-    let index = partition_for(group_id, partitions.len()).ok_or_else(|| {
-        static WAITS: Throttle = Throttle::new();
-        let cause = format!("{OFFSETS_TOPIC} waits for offsets.topic.replication.factor brokers");
-        if WAITS.allows() {
-            warn!(cause, "consumer groups have no coordinator");
-        }
-        unavailable(cause)
-    })?;
-    let leader = partitions[index].leader.and_then(|id| image.broker(id));
-    let leader =
-        leader.ok_or_else(|| unavailable(format!("{OFFSETS_TOPIC}-{index} has no leader")))?;
-    let endpoint = leader.endpoint(listener);
-    let endpoint = endpoint
-        .ok_or_else(|| unavailable(format!("broker {} has no listener {listener}", leader.id)))?;
-    let (host, port) = (endpoint.host.clone(), endpoint.port.into());
-    Ok(Coordinator { node_id: leader.id, host, port, ..Default::default() })
-}
 
 pub fn join_group(context: Context, request: JoinGroupRequest, reply: Reply<JoinGroupRequest>) {
     let failure = |error_code| JoinGroupResponse { error_code, ..Default::default() };

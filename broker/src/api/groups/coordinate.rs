@@ -1,11 +1,8 @@
 //! What every request to a group's coordinator goes through.
 
-use std::sync::Arc;
-
 use klamm_coordinator::Effects;
 use klamm_coordinator::groups::{Caller, GroupCoordinator, Response};
 use klamm_wire::{ErrorCode, Request};
-use parking_lot::Mutex;
 use tracing::warn;
 
 use crate::api::{Context, Reply};
@@ -56,24 +53,4 @@ pub(super) fn lacks_memory(
         warn!("refusing new groups, members and offsets: group.memory.max.bytes is reached");
     }
     lacks
-}
-
-/// A request whose groups answer one by one. Whoever lets go of it last sends the response.
-pub(super) struct Gathering<T, F>(Mutex<(Vec<T>, F)>);
-
-impl<T: Clone + Default, F: FnOnce(Vec<T>)> Gathering<T, F> {
-    pub fn new(groups: usize, send: F) -> Arc<Self> {
-        Arc::new(Self(Mutex::new((vec![T::default(); groups], send))))
-    }
-
-    pub fn put(self: Arc<Self>, position: usize, answer: T) {
-        self.0.lock().0[position] = answer;
-        self.release();
-    }
-
-    pub fn release(self: Arc<Self>) {
-        if let Some((answers, send)) = Arc::into_inner(self).map(|last| last.0.into_inner()) {
-            send(answers);
-        }
-    }
 }

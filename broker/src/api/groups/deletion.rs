@@ -7,7 +7,8 @@ use klamm_wire::messages::delete_groups::{
 };
 use klamm_wire::messages::offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
 
-use super::coordinate::{Gathering, coordinate, of_kind};
+use super::coordinate::{coordinate, of_kind};
+use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
 
 pub fn delete_groups(

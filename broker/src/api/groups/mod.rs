@@ -5,11 +5,12 @@ mod consumer;
 mod coordinate;
 mod deletion;
 mod offsets;
+mod transactional;
 
 super::table::apis! {
     offset_commit::OffsetCommitRequest => offsets::offset_commit,
     offset_fetch::OffsetFetchRequest => offsets::offset_fetch,
-    find_coordinator::FindCoordinatorRequest => classic::find_coordinator,
+    txn_offset_commit::TxnOffsetCommitRequest => transactional::txn_offset_commit,
     join_group::JoinGroupRequest => classic::join_group,
     heartbeat::HeartbeatRequest => classic::heartbeat,
     leave_group::LeaveGroupRequest => classic::leave_group,

@@ -15,7 +15,8 @@ use klamm_wire::messages::offset_fetch::{
     OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
 };
 
-use super::coordinate::{Gathering, NO_MEMORY, coordinate, lacks_memory, of_kind};
+use super::coordinate::{NO_MEMORY, coordinate, lacks_memory, of_kind};
+use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
 use crate::groups::Catalog;
 
@@ -43,7 +44,10 @@ pub fn offset_commit(
     );
 }
 
-fn commit_failure(request: &OffsetCommitRequest, error_code: ErrorCode) -> OffsetCommitResponse {
+pub(super) fn commit_failure(
+    request: &OffsetCommitRequest,
+    error_code: ErrorCode,
+) -> OffsetCommitResponse {
     let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|partition| OffsetCommitResponsePartition {
             partition_index: partition.partition_index,
@@ -78,7 +82,10 @@ pub fn offset_fetch(
             context.wakeups,
             |groups, turn| {
                 let caller = Caller { token: turn.token, version, client_id, address };
-                groups.fetch_offsets(caller, group, turn.cluster)
+                match request.require_stable {
+                    true => groups.fetch_stable_offsets(caller, group, turn.cluster),
+                    false => groups.fetch_offsets(caller, group, turn.cluster),
+                }
             },
             move |outcome| {
                 let answer = of_kind(outcome).unwrap_or_else(|code| fetch_failure(group_id, code));

@@ -1,4 +1,4 @@
-//! DescribeProducers: the idempotent producers that a replica remembers. Followers answer too.
+//! DescribeProducers: the producers that a replica remembers. Followers answer too.
 
 use std::collections::HashSet;
 
@@ -80,7 +80,7 @@ fn state_of(producer: ActiveProducer) -> ProducerState {
         producer_epoch: producer.epoch.0.into(),
         last_sequence: producer.last_sequence,
         last_timestamp: producer.last_timestamp,
-        coordinator_epoch: -1,
-        current_txn_start_offset: Offset::NONE,
+        coordinator_epoch: producer.coordinator_epoch,
+        current_txn_start_offset: producer.transaction_start.unwrap_or(Offset::NONE),
     }
 }

@@ -14,11 +14,9 @@ use klamm_wire::messages::offset_for_leader_epoch::{
 use klamm_wire::{BrokerId, ErrorCode};
 
 use crate::api::{Context, Reply};
-use crate::replication::{Hosted, OffsetQuery, PartitionError, TopicKey};
+use crate::replication::{Hosted, Isolation, OffsetQuery, PartitionError, TopicKey};
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
-/// Without transactions, read_uncommitted and read_committed see the same.
-const ISOLATION_LEVELS: [i8; 2] = [0, 1];
 
 pub fn list_offsets(
     context: Context,
@@ -26,6 +24,7 @@ pub fn list_offsets(
     reply: Reply<ListOffsetsRequest>,
 ) {
     let hosted = context.hosted();
+    let isolation = Isolation::from_level(request.isolation_level);
     // By topic first, so that a long name is hashed once and not for each partition.
     let mut mentions = HashMap::<_, HashMap<_, usize>>::new();
     for topic in &request.topics {
@@ -38,9 +37,10 @@ pub fn list_offsets(
         let mentions = &mentions[&topic.name];
         let partitions = topic.partitions.iter().map(|wanted| {
             let partition_index = wanted.partition_index;
-            let found = match mentions[&partition_index] {
-                1 if ISOLATION_LEVELS.contains(&request.isolation_level) => {
-                    find_offset(&hosted, &topic.name, wanted, request.replica_id, reply.version())
+            let found = match (mentions[&partition_index], isolation) {
+                (1, Some(isolation)) => {
+                    let asker = (request.replica_id, isolation);
+                    find_offset(&hosted, &topic.name, wanted, asker, reply.version())
                 }
                 _ => Err(ErrorCode::INVALID_REQUEST),
             };
@@ -63,7 +63,7 @@ fn find_offset(
     hosted: &Hosted,
     topic: &str,
     wanted: &ListOffsetsPartition,
-    asker: BrokerId,
+    asker: (BrokerId, Isolation),
     version: i16,
 ) -> Result<Option<TimestampedOffset>, ErrorCode> {
     // Negative timestamps are modes, each from the version that brought it.

@@ -3,6 +3,7 @@
 mod delete;
 mod fetch;
 mod leader_hints;
+mod markers;
 mod produce;
 
 pub use fetch::FetchSessions;
@@ -11,5 +12,5 @@ super::table::apis! {
     produce::ProduceRequest => produce::produce,
     fetch::FetchRequest => fetch::fetch,
     delete_records::DeleteRecordsRequest => delete::delete_records,
-    init_producer_id::InitProducerIdRequest => produce::init_producer_id,
+    write_txn_markers::WriteTxnMarkersRequest => markers::write_txn_markers,
 }

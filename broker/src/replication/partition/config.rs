@@ -1,7 +1,7 @@
 //! What a topic's settings mean for its logs.
 
 use klamm_log::{CompactionConfig, LogConfig};
-use klamm_metadata::OFFSETS_TOPIC;
+use klamm_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_settings::TopicSettings;
 use klamm_wire::LeaderEpoch;
 
@@ -31,8 +31,9 @@ impl Surroundings {
             }),
             producer_expiry: topic.producer_id_expiration,
             max_producers: self.settings.producer_ids_per_partition_max,
-            // A group reads nothing until its assignment is stored.
-            uses_reserve: name == OFFSETS_TOPIC,
+            // A group reads nothing until its assignment is stored, and retention frees nothing
+            // behind a transaction that cannot end.
+            uses_reserve: name == OFFSETS_TOPIC || name == TRANSACTIONS_TOPIC,
             newest_epoch,
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::Appended;
+use klamm_log::{Appended, Outline};
 use klamm_metadata::IsrChange;
 use klamm_replica::IsrAnswer;
 use klamm_wire::{Offset, PartitionEpoch};
@@ -12,7 +12,7 @@ use super::{Partition, State};
 use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::commit::ParkedCommit;
-use crate::replication::{Acks, Bound, PartitionError, Pending, Write};
+use crate::replication::{Acks, Bound, PartitionError, Pending, Terms, Write};
 
 pub struct Written {
     pub appended: Appended,
@@ -27,9 +27,19 @@ impl Partition {
         write: Write,
         wakeups: &mut Wakeups,
     ) -> Result<Written, PartitionError> {
+        self.append_on(Terms::default(), write, wakeups)
+    }
+
+    /// The same for what may be a transaction's batch or marker.
+    pub fn append_on(
+        self: &Arc<Self>,
+        terms: Terms,
+        write: Write,
+        wakeups: &mut Wakeups,
+    ) -> Result<Written, PartitionError> {
         let state = &mut *self.lock()?;
         let (acks, now) = (write.acks, clock::uptime());
-        let appended = state.replica.append(write, now, clock::wall_ms());
+        let appended = state.replica.append(write, terms, now, clock::wall_ms());
         if let Err(PartitionError::Log(error)) = &appended {
             self.report(error);
         }
@@ -43,6 +53,12 @@ impl Partition {
         let waits = acks == Acks::All && !matches!(state.replica.fate(records), Some(Ok(())));
         let pending = waits.then(|| Pending { partition: self.clone(), records });
         Ok(Written { appended, log_start: state.replica.log.start_offset(), pending })
+    }
+
+    /// For a coordinator, which then appends on no terms. Nothing else writes to its partition, so
+    /// the answer holds for as long as it keeps its own lock.
+    pub fn admit_transactional(&self, batch: &Outline, terms: Terms) -> Result<(), PartitionError> {
+        self.lock()?.replica.admit_transactional(batch, terms)
     }
 
     /// Moves the log's start, and saves it. Returns the offset that the low watermark must reach.

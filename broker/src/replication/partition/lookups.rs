@@ -3,7 +3,7 @@
 use klamm_log::{ActiveProducer, TimestampedOffset};
 use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset};
 
-use super::Partition;
+use super::{Isolation, Partition};
 use crate::replication::PartitionError;
 
 /// What ListOffsets has in place of a broker's id.
@@ -27,14 +27,18 @@ impl Partition {
     pub fn find_offset(
         &self,
         query: OffsetQuery,
-        asker: BrokerId,
+        (asker, isolation): (BrokerId, Isolation),
         current_epoch: LeaderEpoch,
     ) -> Result<Option<TimestampedOffset>, PartitionError> {
         let replica = &mut self.lock()?.replica;
         let high_watermark = replica.log.high_watermark();
         let (visible_end, settled) = match (replica.leader_in(current_epoch), asker) {
             (Ok(leader), CONSUMER) => {
-                (high_watermark, leader.has_reached_epoch_start(high_watermark))
+                let visible_end = match isolation {
+                    Isolation::ReadUncommitted => high_watermark,
+                    Isolation::ReadCommitted => replica.log.last_stable_offset(),
+                };
+                (visible_end, leader.has_reached_epoch_start(high_watermark))
             }
             (Ok(_), _) | (Err(PartitionError::NotLeader), DEBUGGER) => {
                 (replica.log.end_offset(), true)
@@ -67,6 +71,11 @@ impl Partition {
 
     pub fn active_producers(&self) -> Result<Vec<ActiveProducer>, PartitionError> {
         Ok(self.lock()?.replica.log.producers().active().collect())
+    }
+
+    /// When the oldest open transaction began here, by the wall clock.
+    pub fn oldest_open_transaction_ms(&self) -> Option<i64> {
+        self.lend_log(|log| log.producers().oldest_open_ms())?
     }
 
     pub fn end_of_epoch(

@@ -20,7 +20,7 @@ use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd};
 pub use leading::Written;
 pub use lookups::OffsetQuery;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-pub use reading::{Fetched, Read};
+pub use reading::{Fetched, Isolation, Read};
 use tracing::debug;
 pub(super) use upkeep::flush;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_log::Slice;
+use klamm_log::{Aborted, Slice};
 use klamm_replica::Admitted;
 use klamm_wire::{BrokerId, EpochEnd, Offset};
 
@@ -14,6 +14,7 @@ use crate::replication::{Bound, PartitionError, Position, Reader, Watcher};
 #[derive(Clone, Copy)]
 pub struct Read {
     pub from: Position,
+    pub isolation: Isolation,
     /// Where a follower's own log starts, if it says.
     pub follower_start: Offset,
     pub max_bytes: usize,
@@ -21,11 +22,32 @@ pub struct Read {
     pub at_least_one: bool,
 }
 
+/// What a consumer sees of transactions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    ReadUncommitted,
+    /// Reads up to the last stable offset, and is told which transactions to skip.
+    ReadCommitted,
+}
+
+impl Isolation {
+    pub fn from_level(level: i8) -> Option<Self> {
+        match level {
+            0 => Some(Self::ReadUncommitted),
+            1 => Some(Self::ReadCommitted),
+            _ => None,
+        }
+    }
+}
+
 pub struct Fetched {
     pub records: Option<Slice>,
+    /// The aborted transactions among the records, under [`Isolation::ReadCommitted`].
+    pub aborted: Vec<Aborted>,
     pub log_start: Offset,
     pub high_watermark: Offset,
-    /// How far this reader could see.
+    pub last_stable: Offset,
+    /// Where this reader's [`Bound`] stands. The last stable offset moves with the high watermark.
     pub visible_end: Offset,
     /// Where the reader must truncate its copy, which is no prefix of this log.
     pub diverging: Option<EpochEnd>,
@@ -54,11 +76,20 @@ impl Partition {
 
         let visible_end = state.replica.visible_end(from.reader);
         let log = &mut state.replica.log;
-        let records = if diverging.is_none() && from.offset < visible_end {
-            let slice = log.read(from.offset, visible_end, read.max_bytes, read.at_least_one);
+        let (last_stable, reads_committed) =
+            (log.last_stable_offset(), read.isolation == Isolation::ReadCommitted);
+        let until = if reads_committed { last_stable } else { visible_end };
+        let records = if diverging.is_none() && from.offset < until {
+            let slice = log.read(from.offset, until, read.max_bytes, read.at_least_one);
             slice.inspect_err(|error| self.report(error))?
         } else {
             None
+        };
+        let aborted = match records.as_ref().filter(|_| reads_committed) {
+            Some(slice) => log
+                .aborted_between(from.offset, slice.end)
+                .inspect_err(|error| self.report(error))?,
+            None => Vec::new(),
         };
         let (log_start, high_watermark) = (log.start_offset(), log.high_watermark());
         if let Reader::Follower(id, _) = from.reader
@@ -67,7 +98,15 @@ impl Partition {
         {
             state.waiters.wake(Bound::LowWatermark, wakeups);
         }
-        Ok(Fetched { records, log_start, high_watermark, visible_end, diverging })
+        Ok(Fetched {
+            records,
+            aborted,
+            log_start,
+            high_watermark,
+            last_stable,
+            visible_end,
+            diverging,
+        })
     }
 
     /// The follower that a consumer at `offset` had better read from, if this broker leads.

@@ -8,7 +8,7 @@ use klamm_coordinator::{
     Cluster, GroupTiming, Held, Now, Progress, Recovery, Running, TopicInfo, Undone, build_batch,
 };
 use klamm_metadata::{Image, OFFSETS_TOPIC};
-use klamm_replica::{Acks, Reader, ReplicaLog, Uncommitted, Write};
+use klamm_replica::{Acks, Reader, ReplicaLog, Terms, Uncommitted, Write};
 use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
@@ -141,7 +141,9 @@ impl Process {
             let batch = batch.expect("offsets can be encoded");
             let write =
                 Write { batch, acks: Acks::All, only_in: Some(epoch), after_refusals: false };
-            replica.append(write, now.monotonic, 0).map(|(_, records)| records.until)
+            replica
+                .append(write, Terms::default(), now.monotonic, 0)
+                .map(|(_, records)| records.until)
         };
         match running.carry_out(effects, now, append) {
             Ok(Held { answers, until }) => {

@@ -10,7 +10,7 @@ use klamm_metadata::{Command, IsrChange, Reply};
 use klamm_replica::{
     Acks, Admitted, Answer, Assigned, Followed as Took, IsrAnswer, PartitionError,
 };
-use klamm_replica::{Position, Reader, Replica, ReplicaLog, Uncommitted, Write};
+use klamm_replica::{Position, Reader, Replica, ReplicaLog, Terms, Uncommitted, Write};
 use klamm_wire::batch::Batch;
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, PartitionId, TopicId};
 
@@ -114,7 +114,7 @@ impl Process {
             };
             let hosted = self.replicas.get_mut(&partition).ok_or(PartitionError::NotLeader);
             let refusal = hosted.and_then(|hosted| {
-                let (appended, records) = hosted.replica.append(write, now, 0)?;
+                let (appended, records) = hosted.replica.append(write, Terms::default(), now, 0)?;
                 env.tally.add("duplicates", appended.duplicate.into());
                 let (batch, outcome) = (batch.clone(), Ok(appended.base_offset));
                 hosted.parked_writes.push((

@@ -42,8 +42,7 @@ impl GroupCoordinator {
         let error_code = match self.state_of(group_id) {
             None => ErrorCode::GROUP_ID_NOT_FOUND,
             Some(GroupState::Empty) => {
-                let keys = self.offsets.of_group_by_key(group_id).map(|(key, _)| key);
-                effects.preliminary.extend(tombstones(keys));
+                effects.preliminary.extend(tombstones(self.offset_keys(group_id)));
                 effects.records = self.group_tombstones(&group_id.into());
                 tracing::info!(group = ?group_id, "deleting a group");
                 ErrorCode::NONE
@@ -53,6 +52,12 @@ impl GroupCoordinator {
         let group_id = group_id.to_owned();
         effects.respond(token, DeletableGroupResult { group_id, error_code, error_message: None });
         effects
+    }
+
+    /// Of a group's offsets, committed or pending.
+    fn offset_keys(&self, group_id: &str) -> BTreeSet<OffsetKey> {
+        let committed = self.offsets.of_group_by_key(group_id).map(|(key, _)| key);
+        committed.chain(self.pending.of_group(group_id).cloned()).collect()
     }
 
     pub(super) fn group_tombstones(&self, group_id: &GroupId) -> Vec<Record> {
@@ -111,7 +116,7 @@ impl GroupCoordinator {
                 .topics
                 .push(OffsetDeleteResponseTopic { name: asked.name.clone(), partitions });
         }
-        let keys = self.offsets.of_group_by_key(group_id).map(|(key, _)| key);
+        let keys = self.offset_keys(group_id).into_iter();
         let keys = keys.filter(|key| doomed.contains(&(&*key.topic, key.partition)));
         effects.preliminary.extend(tombstones(keys));
         effects.respond(token, response);
@@ -125,7 +130,9 @@ impl GroupCoordinator {
             .offsets
             .topic_ids()
             .filter(|&id| id != TopicId::NONE && cluster.topic(id).is_none());
-        let records = tombstones(deleted.flat_map(|id| self.offsets.keys_of_topic(id))).next()?;
+        // A tombstone would also take what is pending for a new topic of the same name.
+        let keys = deleted.flat_map(|id| self.offsets.keys_of_topic(id));
+        let records = tombstones(keys.filter(|key| !self.pending.contains(key))).next()?;
         Some(Effects { records, ..Default::default() })
     }
 }

@@ -41,13 +41,16 @@ impl GroupCoordinator {
         let is_read = self.readers_of(&group_id);
         let (mut expired, mut kept) = (Vec::new(), 0);
         for (key, value) in self.offsets.of_group_by_key(&group_id) {
-            if now.unix_ms >= self.expiry_ms(value, idle_since_ms) && !is_read(&key.topic) {
+            let is_in_use = is_read(&key.topic) || self.pending.contains(&key);
+            if now.unix_ms >= self.expiry_ms(value, idle_since_ms) && !is_in_use {
                 expired.push(key);
             } else {
                 kept += 1;
             }
         }
-        let removes_group = kept == 0 && self.state_of(&group_id) == Some(GroupState::Empty);
+        let removes_group = kept == 0
+            && !self.has_pending(&group_id)
+            && self.state_of(&group_id) == Some(GroupState::Empty);
         if removes_group || !expired.is_empty() {
             let offsets = expired.len();
             tracing::info!(group = ?group_id, offsets, removes_group, "expiring offsets");

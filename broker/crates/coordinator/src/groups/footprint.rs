@@ -29,7 +29,7 @@ pub(super) fn of_stored(value: &GroupMetadataValue) -> usize {
 
 impl GroupCoordinator {
     pub fn memory_bytes(&self) -> usize {
-        self.group_bytes + self.offsets.memory_bytes()
+        self.group_bytes + self.offsets.memory_bytes() + self.pending.memory_bytes()
     }
 
     pub fn heartbeat_would_grow(&self, request: &ConsumerGroupHeartbeatRequest) -> bool {

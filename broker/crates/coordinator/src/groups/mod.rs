@@ -16,12 +16,16 @@ mod fetch;
 mod footprint;
 mod membership;
 mod offsets;
+mod pending;
 mod records;
+mod transactions;
 mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
+
+use klamm_wire::batch::{BatchBuilder, BatchHeader};
 
 use self::classic::{ClassicGroup, Step};
 use self::consumer::ConsumerGroup;
@@ -30,8 +34,12 @@ pub use self::consumer::{
 };
 use self::expiry::Sweep;
 use self::offsets::OffsetStore;
-pub use self::records::{GroupMetadataValue, MemberMetadata, OffsetCommitValue, OffsetKey, Record};
-pub use self::types::{Caller, ConsumerConfig, GroupConfig, GroupState, Response};
+use self::pending::PendingOffsets;
+pub use self::records::{
+    GroupMetadataValue, MemberMetadata, OffsetCommitValue, OffsetKey, Record, Transaction,
+};
+pub use self::transactions::TransactionalCommit;
+pub use self::types::{Caller, ConsumerConfig, GroupConfig, GroupState, MarkerOutcome, Response};
 use crate::timers::Timers;
 use crate::{Cluster, Effects, EncodedRecord, Now, RecordError, StateMachine, Token};
 
@@ -62,6 +70,7 @@ pub struct GroupCoordinator {
     config: GroupConfig,
     stored: BTreeMap<GroupId, GroupMetadataValue>,
     offsets: OffsetStore,
+    pending: PendingOffsets,
     groups: BTreeMap<GroupId, ClassicGroup>,
     /// Between steps, no id is both here and in `groups`.
     consumers: BTreeMap<GroupId, ConsumerGroup>,
@@ -83,6 +92,7 @@ impl GroupCoordinator {
             consumers: BTreeMap::new(),
             stored: BTreeMap::new(),
             offsets: OffsetStore::default(),
+            pending: PendingOffsets::default(),
             groups: BTreeMap::new(),
             timers: Timers::default(),
             counts: Default::default(),
@@ -137,6 +147,17 @@ impl GroupCoordinator {
         }
     }
 
+    /// A consumer that assigns itself partitions has a group with nothing but offsets.
+    fn ensure_holder(&mut self, key: &OffsetKey) {
+        if !self.consumers.contains_key(&key.group) {
+            self.ensure_group(&key.group);
+        }
+    }
+
+    fn has_pending(&self, group_id: &str) -> bool {
+        self.pending.of_group(group_id).next().is_some()
+    }
+
     fn remove_group(&mut self, group_id: &GroupId) -> Option<ClassicGroup> {
         let group = self.groups.remove(group_id)?;
         self.group_bytes -= group.memory_bytes();
@@ -152,7 +173,9 @@ impl GroupCoordinator {
         }
         match self.stored.get(group_id) {
             Some(stored) => self.restore_from(group_id, stored.clone(), now),
-            None if self.offsets.of_group(group_id).is_some() => self.ensure_group(group_id),
+            None if self.offsets.of_group(group_id).is_some() || self.has_pending(group_id) => {
+                self.ensure_group(group_id)
+            }
             None => {}
         }
     }
@@ -200,16 +223,39 @@ impl StateMachine for GroupCoordinator {
         Record::decode(key, value)
     }
 
+    fn begin_batch(records: &[Record], timestamp_ms: i64) -> BatchBuilder {
+        let first = records.first();
+        first.map_or_else(|| BatchBuilder::new(timestamp_ms), |it| it.begin_batch(timestamp_ms))
+    }
+
+    fn decode_in(
+        header: &BatchHeader,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<Record, RecordError> {
+        Record::decode_in(header, key, value)
+    }
+
     fn replay(&mut self, record: Record) {
         match record {
             Record::Offset(key, Some(value)) => {
-                // A consumer that assigns itself partitions has a group with nothing but offsets.
-                if !self.consumers.contains_key(&key.group) {
-                    self.ensure_group(&key.group);
-                }
+                self.ensure_holder(&key);
+                self.pending.overtake(&key);
                 self.offsets.insert(key, value);
             }
-            Record::Offset(key, None) => self.offsets.remove(&key),
+            Record::Offset(key, None) => {
+                self.pending.remove(&key);
+                self.offsets.remove(&key);
+            }
+            Record::Pending(transaction, key, value) => {
+                self.ensure_holder(&key);
+                self.pending.insert(transaction.producer, key, value);
+            }
+            Record::Marker(marker) => {
+                for (key, value) in self.pending.end(marker.producer, marker.commits) {
+                    self.offsets.insert(key, value);
+                }
+            }
             Record::Group(group_id, Some(value)) => {
                 self.ensure_group(&group_id);
                 self.group_bytes += footprint::of_stored(&value);
@@ -231,7 +277,8 @@ impl StateMachine for GroupCoordinator {
         for group_id in self.groups.keys().cloned().collect::<Vec<_>>() {
             self.remove_group(&group_id);
         }
-        let ids = self.stored.keys().chain(self.offsets.group_ids());
+        let ids =
+            self.stored.keys().chain(self.offsets.group_ids()).chain(self.pending.group_ids());
         for group_id in ids.cloned().collect::<BTreeSet<_>>() {
             self.restore(&group_id, now);
         }
@@ -243,7 +290,7 @@ impl StateMachine for GroupCoordinator {
         let mut dropped = Vec::new();
         for record in records {
             match record {
-                Record::Offset(..) => {}
+                Record::Offset(..) | Record::Pending(..) | Record::Marker(_) => {}
                 Record::Group(group_id, value) => {
                     dropped.extend(self.revert_classic(group_id, value.as_ref(), now));
                 }

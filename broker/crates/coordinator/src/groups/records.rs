@@ -3,10 +3,14 @@
 
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
-use klamm_wire::{LeaderEpoch, Message, Offset, TopicId, message, structs};
+use bytes::Bytes;
+use klamm_wire::batch::{BatchBuilder, BatchHeader, Marker};
+use klamm_wire::{
+    LeaderEpoch, Message, Offset, ProducerEpoch, ProducerId, TopicId, message, structs,
+};
 
 use super::{Entry, GroupId};
+use crate::machine::{decode_value, split_version};
 use crate::{EncodedRecord, RecordError};
 
 /// The same key as [`OFFSET_KEY`], under the number that old Kafka releases gave it.
@@ -70,41 +74,94 @@ structs! {
 }
 
 /// The names are shared, since one request may commit thousands of partitions under them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct OffsetKey {
     pub group: GroupId,
     pub topic: Arc<str>,
     pub partition: i32,
 }
 
+/// Whose transaction a record is part of. The header of its batch says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transaction {
+    pub producer: ProducerId,
+    pub epoch: ProducerEpoch,
+}
+
+impl Transaction {
+    pub fn begin_batch(self, timestamp_ms: i64) -> BatchBuilder {
+        BatchBuilder::new(timestamp_ms).producer(self.producer, self.epoch, -1).transactional()
+    }
+}
+
 /// A key with its value, or with `None` for a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     Offset(OffsetKey, Option<OffsetCommitValue>),
+    /// An offset that counts once its transaction commits.
+    Pending(Transaction, OffsetKey, OffsetCommitValue),
+    Marker(Marker),
     /// A classic group.
     Group(GroupId, Option<GroupMetadataValue>),
     /// A part of a group under the consumer protocol.
     Consumer(GroupId, Entry),
 }
 
+impl OffsetKey {
+    fn encode(&self, value: Option<&OffsetCommitValue>) -> Result<EncodedRecord, RecordError> {
+        let (group, topic) = (self.group.to_string(), self.topic.to_string());
+        let key = OffsetCommitKey { group, topic, partition: self.partition };
+        let value = value.map(|value| value.encode_versioned(OFFSET_VALUE_VERSION)).transpose()?;
+        Ok(EncodedRecord { key: key.encode_versioned(OFFSET_KEY)?, value })
+    }
+}
+
 impl Record {
-    pub(super) fn encode(&self) -> Result<EncodedRecord, RecordError> {
-        let (key, value) = match self {
-            Self::Offset(OffsetKey { group, topic, partition }, value) => {
-                let (group, topic) = (group.to_string(), topic.to_string());
-                (
-                    OffsetCommitKey { group, topic, partition: *partition }
-                        .encode_versioned(OFFSET_KEY),
-                    value.as_ref().map(|value| value.encode_versioned(OFFSET_VALUE_VERSION)),
-                )
+    /// An empty batch for this record and the others of its step.
+    pub fn begin_batch(&self, timestamp_ms: i64) -> BatchBuilder {
+        match self {
+            Self::Pending(transaction, ..) => transaction.begin_batch(timestamp_ms),
+            Self::Marker(marker) => marker.begin_batch(timestamp_ms),
+            Self::Offset(..) | Self::Group(..) | Self::Consumer(..) => {
+                BatchBuilder::new(timestamp_ms)
             }
-            Self::Group(group, value) => (
-                GroupMetadataKey { group: group.to_string() }.encode_versioned(GROUP_KEY),
-                value.as_ref().map(|value| value.encode_versioned(GROUP_VALUE_VERSION)),
-            ),
-            Self::Consumer(group, entry) => return entry.encode(group),
-        };
-        Ok(EncodedRecord { key: key?, value: value.transpose()? })
+        }
+    }
+
+    /// Reads a record of the batch that has this header.
+    pub fn decode_in(
+        header: &BatchHeader,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<Self, RecordError> {
+        if let Some(marker) = Marker::decode(header, key, value.unwrap_or_default()) {
+            return Ok(Self::Marker(marker));
+        }
+        let transaction =
+            Transaction { producer: header.producer_id, epoch: header.producer_epoch };
+        Ok(match Self::decode(key, value)? {
+            Self::Offset(key, Some(value)) if header.is_transactional() => {
+                Self::Pending(transaction, key, value)
+            }
+            plain => plain,
+        })
+    }
+
+    pub(super) fn encode(&self) -> Result<EncodedRecord, RecordError> {
+        match self {
+            Self::Offset(key, value) => key.encode(value.as_ref()),
+            Self::Pending(_, key, value) => key.encode(Some(value)),
+            Self::Marker(marker) => {
+                Ok(EncodedRecord { key: marker.key().into(), value: Some(marker.value().into()) })
+            }
+            Self::Group(group, value) => {
+                let key =
+                    GroupMetadataKey { group: group.to_string() }.encode_versioned(GROUP_KEY)?;
+                let value = value.as_ref().map(|value| value.encode_versioned(GROUP_VALUE_VERSION));
+                Ok(EncodedRecord { key, value: value.transpose()? })
+            }
+            Self::Consumer(group, entry) => entry.encode(group),
+        }
     }
 
     pub(super) fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Self, RecordError> {
@@ -122,14 +179,4 @@ impl Record {
             _ => Entry::decode(kind, key, value).map(|(group, entry)| Self::Consumer(group, entry)),
         }
     }
-}
-
-fn split_version(mut bytes: &[u8]) -> Result<(i16, Bytes), RecordError> {
-    let version = bytes.try_get_i16().map_err(|_| RecordError::Unversioned)?;
-    Ok((version, Bytes::copy_from_slice(bytes)))
-}
-
-pub(super) fn decode_value<M: Message>(value: &[u8]) -> Result<M, RecordError> {
-    let (version, body) = split_version(value)?;
-    Ok(M::decode(body, version)?)
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use klamm_wire::ErrorCode;
 use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatResponse;
 use klamm_wire::messages::delete_groups::DeletableGroupResult;
 use klamm_wire::messages::heartbeat::HeartbeatResponse;
@@ -12,6 +13,7 @@ use klamm_wire::messages::offset_commit::OffsetCommitResponse;
 use klamm_wire::messages::offset_delete::OffsetDeleteResponse;
 use klamm_wire::messages::offset_fetch::OffsetFetchResponseGroup;
 use klamm_wire::messages::sync_group::SyncGroupResponse;
+use klamm_wire::messages::txn_offset_commit::TxnOffsetCommitResponse;
 
 use super::Assignor;
 use crate::Token;
@@ -101,6 +103,10 @@ impl GroupState {
     }
 }
 
+/// Whether a transaction's marker was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MarkerOutcome(pub ErrorCode);
+
 macro_rules! responses {
     ($($variant:ident($body:ty),)*) => {
         /// An answer to any request that goes through [`crate::Effects`].
@@ -140,4 +146,6 @@ responses! {
     OffsetDelete(OffsetDeleteResponse),
     OffsetCommit(OffsetCommitResponse),
     OffsetFetch(OffsetFetchResponseGroup),
+    TxnOffsetCommit(TxnOffsetCommitResponse),
+    Marker(MarkerOutcome),
 }

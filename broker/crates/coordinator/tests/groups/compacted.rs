@@ -2,17 +2,17 @@
 
 use bytes::Bytes;
 use klamm_coordinator::groups::{GroupCoordinator, GroupState};
-use klamm_coordinator::{EncodedRecord, Progress, Recovery};
+use klamm_coordinator::{Progress, Recovery};
 use klamm_wire::Offset;
 use klamm_wire::batch::BatchBuilder;
 
 use crate::script::Script;
-use crate::world::compact;
+use crate::world::{Logged, compact};
 
 const SPAN: i32 = 10;
 
 /// A batch that once had ten records, and has these left.
-fn thinned(base_offset: i64, records: &[EncodedRecord]) -> Bytes {
+fn thinned(base_offset: i64, records: &[Logged]) -> Bytes {
     let mut builder = BatchBuilder::new(0);
     records.iter().for_each(|record| builder.push(Some(&record.key), record.value.as_deref()));
     let mut batch = builder.finish();

@@ -10,4 +10,5 @@ mod render;
 mod replay;
 mod scenarios;
 mod script;
+mod transaction_scenarios;
 mod world;

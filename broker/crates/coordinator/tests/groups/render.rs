@@ -116,6 +116,14 @@ impl Renderer {
                 });
                 format!("offset of {group} in {topic}/{partition}: {value}")
             }
+            Record::Pending(transaction, key, value) => {
+                let offset = self.record(&Record::Offset(key.clone(), Some(value.clone())));
+                format!("{offset}, pending for producer {}", transaction.producer)
+            }
+            Record::Marker(marker) => {
+                let verb = if marker.commits { "commits" } else { "aborts" };
+                format!("producer {} {verb}", marker.producer)
+            }
             Record::Consumer(_, entry) => self.entry(entry),
             Record::Group(group, None) => format!("group {group}: tombstone"),
             Record::Group(group, Some(value)) => {
@@ -157,6 +165,11 @@ impl Renderer {
                     list(partitions.map(|partition| outcome(partition.error_code)))
                 )
             }
+            Response::TxnOffsetCommit(commit) => {
+                let partitions = commit.topics.iter().flat_map(|topic| &topic.partitions);
+                format!("commit: {}", list(partitions.map(|it| outcome(it.error_code))))
+            }
+            Response::Marker(written) => format!("marker: {}", outcome(written.0)),
             Response::OffsetFetch(fetched) => {
                 let partitions = fetched.topics.iter().flat_map(|topic| {
                     topic.partitions.iter().map(|p| {

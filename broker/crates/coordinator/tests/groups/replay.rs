@@ -18,7 +18,7 @@ use crate::world::{World, compact};
 const CLIENTS: [(&str, &str); 5] =
     [("a", ""), ("b", ""), ("s", "instance=i"), ("t", "instance=i"), ("x", "group=h")];
 
-const REQUESTS: [&str; 26] = [
+const REQUESTS: [&str; 32] = [
     "join",
     "join v=9",
     "join v=5 protocols=sticky,range",
@@ -45,6 +45,12 @@ const REQUESTS: [&str; 26] = [
     "beat generation=-2",
     "delete-group",
     "delete-offsets",
+    "commit offset=6 producer=1 partitions=0,1",
+    "commit offset=7 producer=2 generation=-1 id=",
+    "commits producer=1",
+    "commits producer=2",
+    "aborts producer=1",
+    "aborts producer=2",
 ];
 
 const COMMANDS: [&str; 15] = [
@@ -83,7 +89,9 @@ fn offsets(coordinator: &GroupCoordinator, world: &World, group: &str) -> Vec<(T
     let address = Ipv4Addr::LOCALHOST.into();
     let caller = Caller { token: Token(0), version: 9, client_id: "", address };
     let request = OffsetFetchRequestGroup { group_id: group.to_owned(), ..Default::default() };
-    coordinator.fetch_offsets(caller, &request, &world.topics).responses
+    let mut answers = coordinator.fetch_offsets(caller, &request, &world.topics).responses;
+    answers.extend(coordinator.fetch_stable_offsets(caller, &request, &world.topics).responses);
+    answers
 }
 
 fn assert_log_matches(world: &World, rng: &mut fastrand::Rng) {
@@ -92,7 +100,7 @@ fn assert_log_matches(world: &World, rng: &mut fastrand::Rng) {
     let (live, recovered) = (&world.coordinator, &world.recover(&log));
     let groups = live.list(&ListGroupsRequest::default());
     // A group that never had members lives by its offsets. Without any, it only awaits the sweep.
-    let left = compact(&world.log, world.log.len(), false);
+    let left = world.lasting_records();
     let is_stored = |id: &str| left.iter().any(|record| record.key[4..].starts_with(id.as_bytes()));
     let ids = |of: &GroupCoordinator| -> Vec<_> {
         let groups = of.list(&ListGroupsRequest::default()).into_iter();
@@ -134,6 +142,7 @@ proptest! {
 
         // Left alone, every request is answered, and every group empties.
         script.run("appends work");
+        ["a commits producer=1", "a aborts producer=2"].into_iter().for_each(|line| script.run(line));
         script.run("wait 1000s");
         assert_log_matches(&script.world, rng);
         prop_assert_eq!(script.unanswered.len(), 0);

@@ -1,16 +1,18 @@
 //! A coordinator with the log, clock and topics that a broker would give it.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use bytes::Bytes;
 use klamm_coordinator::groups::{
     Assignor, ConsumerConfig, GroupConfig, GroupCoordinator, Record, Response,
 };
 use klamm_coordinator::{
     Cluster, Effects, EncodedRecord, GroupTiming, Now, StateMachine, Token, TopicInfo,
 };
-use klamm_wire::TopicId;
+use klamm_wire::batch::{BatchHeader, Marker};
+use klamm_wire::{ProducerEpoch, TopicId};
 use uuid::Uuid;
 
 /// Kafka's defaults.
@@ -74,18 +76,43 @@ impl Cluster for Catalog {
     }
 }
 
+/// A record, with the header of its batch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Logged {
+    pub header: BatchHeader,
+    pub key: Bytes,
+    pub value: Option<Bytes>,
+}
+
+impl Logged {
+    fn marker(&self) -> Option<Marker> {
+        Marker::decode(&self.header, &self.key, self.value.as_deref()?)
+    }
+}
+
 /// What compaction leaves of a log's first `cleaned` records, followed by the rest.
-pub fn compact(
-    log: &[EncodedRecord],
-    cleaned: usize,
-    keeps_tombstones: bool,
-) -> Vec<EncodedRecord> {
-    let last: BTreeMap<_, _> =
-        log[..cleaned].iter().zip(0..).map(|(it, at)| (&it.key, at)).collect();
-    let survives = |&(at, record): &(usize, &EncodedRecord)| {
-        at >= cleaned || (last[&record.key] == at && (keeps_tombstones || record.value.is_some()))
+pub fn compact(log: &[Logged], cleaned: usize, keeps_tombstones: bool) -> Vec<Logged> {
+    let producer = |at: usize| log[at].header.producer_id.known();
+    let ending = |at: usize| {
+        let mut later = (at..log.len()).filter(|&later| producer(later) == producer(at));
+        later.find(|&later| log[later].header.is_control())
     };
-    log.iter().enumerate().filter(survives).map(|(_, record)| record.clone()).collect()
+    let first_open = (0..cleaned).find(|&at| producer(at).is_some() && ending(at).is_none());
+    let cleaned = first_open.unwrap_or(cleaned);
+    let counts = |&at: &usize| {
+        let commits = || log[ending(at).unwrap()].marker().unwrap().commits;
+        producer(at).is_none() || (!log[at].header.is_control() && commits())
+    };
+    let last: BTreeMap<_, _> = (0..cleaned).filter(counts).map(|at| (&log[at].key, at)).collect();
+    let stays = |at: usize| {
+        last.get(&log[at].key) == Some(&at) && (keeps_tombstones || log[at].value.is_some())
+    };
+    let ends_what_stays =
+        |at| (0..at).any(|it| producer(it).is_some() && stays(it) && ending(it) == Some(at));
+    let survives = |&at: &usize| {
+        at >= cleaned || stays(at) || (log[at].header.is_control() && ends_what_stays(at))
+    };
+    (0..log.len()).filter(survives).map(|at| log[at].clone()).collect()
 }
 
 pub enum Event {
@@ -99,7 +126,7 @@ pub struct World {
     pub coordinator: GroupCoordinator,
     pub config: GroupConfig,
     pub topics: Catalog,
-    pub log: Vec<EncodedRecord>,
+    pub log: Vec<Logged>,
     pub appends_fail: bool,
     pub events: Vec<Event>,
     clock: Duration,
@@ -150,7 +177,8 @@ impl World {
             return self.events.extend(tokens.map(Event::Failed));
         }
         for record in preliminary.into_iter().flatten().chain(records) {
-            self.log.push(GroupCoordinator::encode(&record).unwrap());
+            let EncodedRecord { key, value } = GroupCoordinator::encode(&record).unwrap();
+            self.log.push(Logged { header: record.begin_batch(0).finish().header, key, value });
             self.events.push(Event::Appended(record.clone()));
             self.coordinator.replay(record);
         }
@@ -180,13 +208,27 @@ impl World {
     }
 
     /// What another broker would make of a log.
-    pub fn recover(&self, log: &[EncodedRecord]) -> GroupCoordinator {
+    pub fn recover(&self, log: &[Logged]) -> GroupCoordinator {
         let mut coordinator = GroupCoordinator::new(self.config.clone(), self.failovers + 1);
-        for EncodedRecord { key, value } in log {
-            coordinator.replay(GroupCoordinator::decode(key, value.as_deref()).unwrap());
+        for Logged { header, key, value } in log {
+            coordinator.replay(Record::decode_in(header, key, value.as_deref()).unwrap());
         }
         coordinator.activate(&self.topics, self.now());
         coordinator
+    }
+
+    /// What compaction would leave in the end, if every open transaction were to commit.
+    pub fn lasting_records(&self) -> Vec<Logged> {
+        let producers: BTreeSet<_> =
+            self.log.iter().filter_map(|it| it.header.producer_id.known()).collect();
+        let markers = producers.into_iter().map(|producer| {
+            let marker =
+                Marker { producer, epoch: ProducerEpoch(0), commits: true, coordinator_epoch: 0 };
+            let (key, value) = (marker.key().into(), Some(marker.value().into()));
+            Logged { header: marker.to_batch(0).header, key, value }
+        });
+        let log: Vec<_> = self.log.iter().cloned().chain(markers).collect();
+        compact(&log, log.len(), false)
     }
 
     /// The next coordinator finds the log compacted.

@@ -4,6 +4,7 @@
 //! rewrites the segments, oldest first and each durably before the next, so a tombstone never goes
 //! while a record that it deleted remains. It takes the log's lock only to look and to swap.
 
+mod aborts;
 mod key_map;
 pub(crate) mod merge;
 mod output;

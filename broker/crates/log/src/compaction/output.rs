@@ -10,11 +10,11 @@ use klamm_wire::batch::Batch;
 use tracing::warn;
 use uuid::Uuid;
 
-use crate::disk;
 use crate::error::{Context, LogError, Result};
 use crate::folder::{self, Folder};
 use crate::index::{Index, Mark};
 use crate::segment::MIN_INDEXED_BYTES;
+use crate::{Outline, disk};
 
 const WRITE_BYTES: usize = 256 << 10;
 /// Compaction leaves this much of the disk free, or a sixteenth of a small one. That is half of
@@ -60,7 +60,7 @@ impl Output {
     }
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
-        self.index.push(self.end(), &batch.header, self.index_interval_bytes);
+        self.index.push(self.end(), &Outline::of(batch), self.index_interval_bytes);
         self.unwritten.extend_from_slice(&batch.header.to_bytes());
         self.unwritten.extend_from_slice(&batch.body);
         if self.unwritten.len() >= WRITE_BYTES { self.write() } else { Ok(()) }

@@ -3,12 +3,13 @@
 use std::ops::ControlFlow;
 
 use klamm_wire::Offset;
-use klamm_wire::batch::Batch;
+use klamm_wire::batch::{Batch, BatchHeader};
 use parking_lot::MutexGuard;
 
+use super::aborts::Aborts;
 use super::key_map::KeyMap;
 use super::progress::{self, CompactionProgress};
-use super::sieve::{self, Sieve, Sifted};
+use super::sieve::{Sieve, Sifted};
 use super::{Compacted, CompactionHost, Output, merge};
 use crate::error::{LogError, Result};
 use crate::folder::{self, Durable};
@@ -70,10 +71,19 @@ impl<'a, H: CompactionHost> Pass<'a, H> {
         self.prepare_folder()?;
         let mut next = Offset(0);
         while let Some(group) = self.locked(|log| Ok(log.group_from(next, until)))? {
-            if let Outcome::Done { size_bytes } = self.clean(&group, &mut sieve)? {
-                compacted.bytes_before += group.size_bytes;
-                compacted.bytes_after += size_bytes;
-                next = group.end;
+            // A replay from the group's snapshot must find the markers of what was open then.
+            let opening = Snapshot::read(&plan.folder.file(group.base, folder::SNAPSHOT))?;
+            sieve
+                .unended
+                .extend(opening.iter().flat_map(|it| it.history.producers.in_transaction()));
+            let unended = sieve.unended.clone();
+            match self.clean(&group, &mut sieve)? {
+                Outcome::Done { size_bytes } => {
+                    compacted.bytes_before += group.size_bytes;
+                    compacted.bytes_after += size_bytes;
+                    next = group.end;
+                }
+                Outcome::Overtaken => sieve.unended = unended,
             }
         }
 
@@ -96,9 +106,13 @@ impl<'a, H: CompactionHost> Pass<'a, H> {
             && let Some(source) = self.locked(|log| log.open_source(next))?
             && source.base < until
         {
-            let mut scanner = source.scan();
+            let (mut scanner, mut aborts) = (source.scan(), None);
             while let Some(header) = scanner.peek()? {
-                if header.next_offset() > first_dirty && sieve::takes_part(&header) {
+                // A control record's key is no user's key.
+                if header.next_offset() > first_dirty
+                    && !header.is_control()
+                    && !self.is_aborted(&header, &source, &mut aborts)?
+                {
                     let mut left_out = None;
                     let visited = scanner.batch(header)?.for_each_record(|record| {
                         let key = record.key.filter(|_| record.offset >= first_dirty);
@@ -167,9 +181,11 @@ impl<'a, H: CompactionHost> Pass<'a, H> {
         output: &mut Option<Output>,
     ) -> Result<(), Halt> {
         let mut scanner = source.scan();
-        let mut position = 0;
+        let (mut position, mut aborts) = (0, None);
         while let Some(batch) = self.read(&mut scanner)? {
-            let sifted = sieve.sift(&batch, group_end).map_err(|error| scanner.damage(error))?;
+            let is_aborted = self.is_aborted(&batch.header, source, &mut aborts)?;
+            let sifted = sieve.sift(&batch, is_aborted, group_end);
+            let sifted = sifted.map_err(|error| scanner.damage(error))?;
             if output.is_none() && !matches!(sifted, Sifted::Same) {
                 *output = Some(self.start_output(source, position)?);
             }
@@ -182,6 +198,20 @@ impl<'a, H: CompactionHost> Pass<'a, H> {
             position = scanner.mark().position;
         }
         Ok(source.check_end(&scanner)?)
+    }
+
+    /// Looks up the source's `aborts` at its first transactional batch.
+    fn is_aborted(
+        &mut self,
+        header: &BatchHeader,
+        source: &Source,
+        aborts: &mut Option<Aborts>,
+    ) -> Result<bool, Halt> {
+        if header.is_transactional() && aborts.is_none() {
+            let aborted = self.locked(|log| log.aborted_between(source.base, source.end))?;
+            *aborts = Some(Aborts::new(aborted));
+        }
+        Ok(header.is_transactional() && aborts.as_ref().is_some_and(|it| it.cover(header)))
     }
 
     /// A replacement for `source` that starts with the same `same_bytes`.

@@ -17,7 +17,7 @@ pub struct CompactionProgress {
     pub first_dirty: Offset,
     /// Where the passes under way set out to get. It is further if the keys did not fit in one.
     pub goal: Offset,
-    /// When the last of the tombstones that were kept may go.
+    /// When the last of the tombstones and markers that were kept may go.
     pub last_horizon_ms: Option<i64>,
 }
 

@@ -8,6 +8,7 @@ use klamm_wire::batch::{self, Batch, BatchHeader};
 use klamm_wire::{EpochEnd, LeaderEpoch, Offset};
 
 use super::Log;
+use crate::Outline;
 use crate::compaction::progress;
 use crate::config::has_elapsed;
 use crate::error::{LogError, Result};
@@ -29,14 +30,15 @@ impl Log {
         let base_offset = self.end_offset();
         let header = BatchHeader { base_offset, leader_epoch: epoch, ..batch.header };
         let next_offset = follow(self.end(), &header)?.offset;
-        if let Some(original) = self.history.producers.check(&header)? {
+        let outline = Outline { header, marker: batch.marker() };
+        if let Some(original) = self.producers().check(&outline, self.config.max_producers)? {
             return Ok(original);
         }
         let (size_bytes, segment_bytes) = (header.size_bytes() as u64, self.config.segment_bytes);
         if size_bytes > segment_bytes {
             return Err(LogError::BatchTooLarge { size_bytes, segment_bytes });
         }
-        self.write(&header.to_bytes(), &batch.body, &[header], now_ms)?;
+        self.write(&header.to_bytes(), &batch.body, &[outline], now_ms)?;
         let max_timestamp = header.max_timestamp;
         Ok(Appended { base_offset, next_offset, max_timestamp, duplicate: false })
     }
@@ -45,10 +47,11 @@ impl Log {
     /// A partial batch at the end is ignored.
     pub fn append_replicated(&mut self, records: Bytes, now_ms: i64) -> Result<()> {
         self.folder.check_usable()?;
-        let headers = batch::split(records.clone())
-            .map(|batch| batch.and_then(|batch| batch.verify_crc().map(|()| batch.header)))
+        let batches = batch::split(records.clone())
+            .map(|batch| batch.and_then(|batch| batch.verify_crc().map(|()| Outline::of(&batch))))
             .collect::<Result<Vec<_>, _>>()?;
-        let Some(first) = headers.first() else { return Ok(()) };
+        let headers = || batches.iter().map(|outline| &outline.header);
+        let Some(first) = headers().next() else { return Ok(()) };
 
         // A follower restarts at its leader's start offset, which can lie inside a batch.
         let mut end = self.end();
@@ -56,31 +59,27 @@ impl Log {
         if straddles && self.size_bytes() == 0 {
             end.offset = first.base_offset;
         }
-        headers.iter().try_fold(end, follow)?;
+        headers().try_fold(end, follow)?;
         if end.offset < self.end_offset() {
             self.restart_at(end.offset)?;
         }
-        let ends = [end.offset].into_iter().chain(headers.iter().map(BatchHeader::next_offset));
-        if !self.allows_gaps && ends.zip(&headers).any(|(end, next)| end < next.base_offset) {
+        let ends = [end.offset].into_iter().chain(headers().map(BatchHeader::next_offset));
+        if !self.allows_gaps && ends.zip(headers()).any(|(end, next)| end < next.base_offset) {
             // Whatever the topic's policy is now, the leader's log was once compacted.
             progress::allow_gaps(&self.folder, &mut self.folder.durable())?;
             self.folder.sync(&self.folder.path)?;
             self.allows_gaps = true;
         }
 
-        let whole_bytes = headers.iter().map(BatchHeader::size_bytes).sum();
-        self.write(&[], &records[..whole_bytes], &headers, now_ms)
+        let whole_bytes = headers().map(BatchHeader::size_bytes).sum();
+        self.write(&[], &records[..whole_bytes], &batches, now_ms)
     }
 
-    fn write(
-        &mut self,
-        head: &[u8],
-        body: &[u8],
-        batches: &[BatchHeader],
-        now_ms: i64,
-    ) -> Result<()> {
+    fn write(&mut self, head: &[u8], body: &[u8], batches: &[Outline], now_ms: i64) -> Result<()> {
         let reserve = &self.folder.directory.reserve;
-        if reserve.is_full() && (reserve.is_half_spent() || !self.config.uses_reserve) {
+        // Retention cannot make room behind an open transaction.
+        let may_spend = || self.config.uses_reserve || batches.iter().all(|it| it.marker.is_some());
+        if reserve.is_full() && (reserve.is_half_spent() || !may_spend()) {
             return Err(LogError::Full(self.folder.path.clone()));
         }
         let rolls = self.is_due_to_roll((head.len() + body.len()) as u64, batches, now_ms)?;
@@ -91,8 +90,8 @@ impl Log {
             self.folder.directory.reserve.give_up();
         }
         written?;
-        for header in batches {
-            self.history.record(header, Some(now_ms), self.config.max_producers);
+        for outline in batches {
+            self.history.record(outline, Some(now_ms), self.config.max_producers);
         }
         Ok(())
     }
@@ -100,10 +99,10 @@ impl Log {
     fn is_due_to_roll(
         &mut self,
         adding_bytes: u64,
-        batches: &[BatchHeader],
+        batches: &[Outline],
         now_ms: i64,
     ) -> Result<bool> {
-        let newest_ms = batches.iter().map(|header| header.max_timestamp).max();
+        let newest_ms = batches.iter().map(|outline| outline.header.max_timestamp).max();
         let newest_ms = newest_ms.filter(|&ms| ms >= 0).unwrap_or(now_ms);
         let born_ms = self.history.segment_born_ms;
         let is_old = born_ms.is_some_and(|ms| has_elapsed(self.segment_age(), ms, newest_ms));

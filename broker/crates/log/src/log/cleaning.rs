@@ -32,7 +32,8 @@ pub struct Plan {
     pub goal: Offset,
     pub most_keys: u64,
     /// The batches that stay even when empty, by base offset and in order: those that producers
-    /// may retry, and each new leader's first. A new replica learns both from the batches alone.
+    /// may retry, their last markers, and each new leader's first. A new replica learns producers
+    /// and epochs from the batches alone.
     pub pinned: Vec<Offset>,
 }
 
@@ -70,8 +71,8 @@ impl Survey {
 }
 
 impl Log {
-    /// While set, passes drop no tombstone. A replica that has yet to copy one would otherwise
-    /// keep the record that it deletes.
+    /// While set, passes drop no tombstone and no marker. A replica that has yet to copy one would
+    /// otherwise keep the record that it deletes, or never learn how a transaction ended.
     pub fn hold_tombstones(&mut self, holds: bool) {
         self.holds_tombstones = holds;
     }
@@ -116,8 +117,8 @@ impl Log {
             dirty_bytes: 0,
             is_overdue: false,
         };
-        // A record may replace others only once neither a new leader nor a power cut can take it.
-        let settled = self.high_watermark.min(self.progress.recovery_segment);
+        // A record may replace others only once no new leader, power cut or abort can take it.
+        let settled = self.last_stable_offset().min(self.progress.recovery_segment);
         let interval_bytes = self.config.index_interval_bytes;
         for segment in self.sealed.iter_mut().take_while(|it| it.end_offset() <= settled) {
             if segment.end_offset() <= survey.first_dirty {

@@ -7,6 +7,7 @@ mod read;
 mod recovery;
 mod retention;
 mod timestamps;
+mod transactions;
 mod truncate;
 
 use std::collections::VecDeque;
@@ -76,6 +77,7 @@ impl Log {
     /// Sets the high watermark, as far as the log's bounds allow.
     pub fn set_high_watermark(&mut self, offset: Offset) {
         self.high_watermark = offset.min(self.end_offset()).max(self.start);
+        self.history.producers.note_committed(self.high_watermark);
     }
 
     pub fn size_bytes(&self) -> u64 {

@@ -15,6 +15,8 @@ use crate::error::{LogError, Result};
 #[derive(Debug)]
 pub struct Slice {
     pub range: FileRange,
+    /// The offset after its last batch.
+    pub end: Offset,
     /// False while readers hold too many files. The caller then copies the bytes and lets go.
     pub may_stay_open: bool,
     /// More could have been read, but for the limit on bytes or the end of the segment.
@@ -92,7 +94,8 @@ impl Log {
             let len = (last.position - position) as usize;
             let range = FileRange { file: segment.file()?, position, len };
             let (may_stay_open, is_cut_short) = (segment.is_cached(), last.offset < until.min(end));
-            return Ok(Some(Slice { range, may_stay_open, is_cut_short, hot: first.hot }));
+            let (end, hot) = (last.offset, first.hot);
+            return Ok(Some(Slice { range, end, may_stay_open, is_cut_short, hot }));
         }
         Ok(None)
     }

@@ -21,7 +21,7 @@ use crate::index::Mark;
 use crate::scan::Scanner;
 use crate::segment::Segment;
 use crate::snapshot::{History, Point, Snapshot};
-use crate::{Checkpoint, LogConfig, disk};
+use crate::{Checkpoint, LogConfig, Outline, disk};
 
 #[derive(Clone, Copy)]
 struct SegmentFile {
@@ -125,10 +125,10 @@ impl Log {
             if header.base_offset != self.end_offset() && !may_have_gaps {
                 return Err(scanner.damage(format!("the offset jumps to {}", header.base_offset)));
             }
-            scanner.batch(header)?;
+            let outline = Outline::of(&scanner.batch(header)?);
             scanner.skip(&header);
-            self.active.extend(&header, interval_bytes)?;
-            self.history.record(&header, None, self.config.max_producers);
+            self.active.extend(&outline, interval_bytes)?;
+            self.history.record(&outline, None, self.config.max_producers);
         }
         Ok(())
     }

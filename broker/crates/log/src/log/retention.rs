@@ -32,10 +32,10 @@ impl Log {
 
     fn count_expired(&mut self, now_ms: i64) -> Result<usize> {
         let mut left_bytes = self.size_bytes();
-        let mut expired = 0;
+        let (mut expired, stable) = (0, self.last_stable_offset());
         let active = Some(&mut self.active).filter(|active| active.size_bytes() > 0);
         for segment in self.sealed.iter_mut().chain(active) {
-            if segment.end_offset() > self.high_watermark {
+            if segment.end_offset() > stable {
                 break;
             }
             left_bytes -= segment.size_bytes();

@@ -34,9 +34,9 @@ impl Log {
             (self.segment_number(offset), self.config.index_interval_bytes);
         let end = self.segment(number).seek(interval_bytes, |mark| mark.offset <= offset)?.mark;
         let producers = if self.history.producers.wrote_after(end.offset) {
-            self.replay_producers(number, end.offset)?
+            Some(self.replay_producers(number, end.offset)?)
         } else {
-            Producers::default()
+            None
         };
 
         let base = self.segment(number).base();
@@ -45,7 +45,10 @@ impl Log {
             log.cut_active(end)?;
             log.folder.sync(&log.folder.path)?;
             log.history.epochs.truncate_to(end.offset);
-            log.history.producers.truncate_to(end.offset, producers, log.config.max_producers);
+            if let Some(at_end) = producers {
+                log.history.producers.truncate_to(end.offset, at_end, log.config.max_producers);
+            }
+            log.sealed.iter_mut().chain([&mut log.active]).for_each(Segment::forget_fates);
             log.history.segment_born_ms = None;
             log.start = log.start.min(end.offset);
             log.high_watermark = log.high_watermark.min(end.offset);
@@ -153,16 +156,17 @@ impl Log {
                 break;
             }
         }
-        let max_producers = self.config.max_producers;
+        let (max_producers, high_watermark) = (self.config.max_producers, self.high_watermark);
         for number in first..=last {
             let segment = self.segment(number);
             let mut scanner = segment.scan(Mark::start_of(segment.base()))?;
             while scanner.mark().offset < end
-                && let Some(header) = scanner.peek()?
+                && let Some(outline) = scanner.peek_outline()?
             {
-                producers.record(&header, None);
+                producers.record(&outline, None);
+                producers.note_committed(high_watermark);
                 producers.keep_at_most(max_producers);
-                scanner.skip(&header);
+                scanner.skip(&outline.header);
             }
         }
         Ok(producers)

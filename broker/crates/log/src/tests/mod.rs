@@ -8,14 +8,16 @@ mod producers;
 mod reading;
 mod recovery;
 mod retention;
+mod transactions;
 mod volume;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_wire::batch::{self, Batch, BatchBuilder, HEADER_BYTES};
+use klamm_wire::batch::{self, Batch, BatchBuilder, HEADER_BYTES, Marker};
 use klamm_wire::{BrokerId, LeaderEpoch, Offset, PartitionId, ProducerEpoch, ProducerId, TopicId};
 use tempfile::TempDir;
 use uuid::Uuid;
@@ -124,6 +126,68 @@ fn produced_by(mut batch: Batch, id: i64, epoch: i16, sequence: i32) -> Batch {
     batch.header.producer_epoch = ProducerEpoch(epoch);
     batch.header.base_sequence = sequence;
     sealed(batch)
+}
+
+fn in_transaction(mut batch: Batch) -> Batch {
+    batch.header.attributes |= BatchBuilder::new(0).transactional().finish().header.attributes;
+    sealed(batch)
+}
+
+fn marker(id: i64, epoch: i16, commits: bool) -> Marker {
+    Marker { producer: ProducerId(id), epoch: ProducerEpoch(epoch), commits, coordinator_epoch: 0 }
+}
+
+/// The marker that ends the transaction of `batches[0]`.
+fn ending_of(batches: &[Batch]) -> Option<(Offset, Marker)> {
+    let mut own =
+        batches.iter().filter(|it| it.header.producer_id == batches[0].header.producer_id);
+    own.find_map(|batch| Some((batch.header.base_offset, batch.marker()?)))
+}
+
+/// What a consumer of committed records keeps, fetching so many bytes at a time. Like Kafka's
+/// clients, it skips a producer from an aborted transaction's first offset to its abort marker.
+fn read_committed(log: &mut Log, mut from: Offset, max_bytes: usize) -> Vec<Batch> {
+    let mut kept = Vec::new();
+    while let Some(slice) = log.read(from, log.last_stable_offset(), max_bytes, true).unwrap() {
+        let aborted = log.aborted_between(from, slice.end).unwrap();
+        assert!(aborted.is_sorted_by_key(|it| it.first_offset));
+        let (mut aborted, mut skipped) = (aborted.into_iter().peekable(), BTreeSet::new());
+        for batch in batch::split(slice.to_bytes().unwrap()).map(Result::unwrap) {
+            let header = batch.header;
+            while let Some(begun) = aborted.next_if(|it| it.first_offset <= header.last_offset()) {
+                skipped.insert(begun.producer);
+            }
+            match batch.marker() {
+                Some(marker) if marker.commits => {}
+                Some(marker) => _ = skipped.remove(&marker.producer),
+                None if header.is_transactional() && skipped.contains(&header.producer_id) => {}
+                None => kept.push(batch),
+            }
+        }
+        from = slice.end;
+    }
+    kept
+}
+
+/// The same, from a list of all the batches that were ever written.
+fn committed_of(batches: &[Batch], from: Offset, until: Offset) -> Vec<Batch> {
+    let is_kept = |&at: &usize| {
+        let header = batches[at].header;
+        (from < header.next_offset() && header.next_offset() <= until && !header.is_control())
+            && (!header.is_transactional() || ending_of(&batches[at..]).unwrap().1.commits)
+    };
+    (0..batches.len()).filter(is_kept).map(|at| batches[at].clone()).collect()
+}
+
+/// The first offset of the transactions that have no marker below `high_watermark`.
+fn stable_end_of(batches: &[Batch], high_watermark: Offset) -> Offset {
+    let is_unstable = |&at: &usize| {
+        let header = batches[at].header;
+        (header.is_transactional() && !header.is_control())
+            && ending_of(&batches[at..]).is_none_or(|(marker, _)| marker >= high_watermark)
+    };
+    let first = (0..batches.len()).find(is_unstable).map(|at| batches[at].header.base_offset);
+    first.unwrap_or(high_watermark)
 }
 
 fn placed(mut batch: Batch, offset: i64, epoch: i32) -> Batch {

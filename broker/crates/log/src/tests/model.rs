@@ -12,6 +12,8 @@ use crate::Flush;
 const RETENTION_MS: i64 = 300;
 const RETENTION_BYTES: usize = 60_000;
 const PRODUCERS: i64 = 3;
+/// Further producers, which write only in transactions.
+const TRANSACTIONAL: std::ops::Range<i64> = 10..13;
 
 #[derive(Clone, Debug)]
 struct Draft {
@@ -19,6 +21,8 @@ struct Draft {
     value_bytes: usize,
     producer: Option<i64>,
     bumps_producer_epoch: bool,
+    /// In place of the records: whether their transaction commits.
+    ending: Option<bool>,
     /// Offsets skipped before the batch and at its end, when it is replicated.
     gaps: (i64, i32),
 }
@@ -47,13 +51,18 @@ enum Step {
 fn draft() -> impl Strategy<Value = Draft> {
     let timestamps = prop::collection::vec(0..60i64, 1..4);
     let value_bytes = prop_oneof![0..50usize, 0..3000usize];
-    let producer = prop::option::of(0..PRODUCERS);
-    (timestamps, value_bytes, producer, prop::bool::weighted(0.1), (0..3i64, 0..3i32)).prop_map(
-        |(timestamps, value_bytes, producer, bumps_producer_epoch, gaps)| Draft {
+    let ending = prop::option::of(any::<bool>());
+    let writer = prop_oneof![
+        (prop::option::of(0..PRODUCERS), Just(None)),
+        (TRANSACTIONAL.prop_map(Some), ending),
+    ];
+    (timestamps, value_bytes, writer, prop::bool::weighted(0.1), (0..3i64, 0..3i32)).prop_map(
+        |(timestamps, value_bytes, (producer, ending), bumps_producer_epoch, gaps)| Draft {
             timestamps,
             value_bytes,
             producer,
             bumps_producer_epoch,
+            ending,
             gaps,
         },
     )
@@ -91,6 +100,8 @@ struct Model {
     batches: Vec<Batch>,
     start: i64,
     high_watermark: i64,
+    /// The highest that the high watermark has been. A log may take what lies below for committed.
+    once_committed: i64,
     epoch: i32,
     now_ms: i64,
 }
@@ -141,10 +152,23 @@ impl Model {
         if let Some(producer) = draft.producer {
             let (epoch, sequence) = match self.by(producer).next().map(|last| last.header) {
                 Some(last) if draft.bumps_producer_epoch => (last.producer_epoch.0 + 1, 0),
-                Some(last) => (last.producer_epoch.0, last.last_sequence().wrapping_add(1)),
+                Some(last) => {
+                    let of_epoch = self
+                        .by(producer)
+                        .take_while(|it| it.header.producer_epoch == last.producer_epoch);
+                    let mut sequences = of_epoch.map(|it| it.header.last_sequence());
+                    let sequence = sequences.find(|&it| it >= 0).map_or(0, |it| it.wrapping_add(1));
+                    (last.producer_epoch.0, sequence)
+                }
                 None => (0, i32::MAX - 4),
             };
             batch = produced_by(batch, producer, epoch, sequence & i32::MAX);
+            if TRANSACTIONAL.contains(&producer) {
+                batch = match draft.ending {
+                    Some(commits) => marker(producer, epoch, commits).to_batch(self.now_ms),
+                    None => in_transaction(batch),
+                };
+            }
         }
         let batch = placed(sealed(batch), self.end() + gap, self.epoch);
         self.batches.push(batch.clone());
@@ -155,21 +179,27 @@ impl Model {
         self.batches.retain(|batch| batch.header.next_offset().0 <= offset);
         self.start = self.start.min(self.end());
         self.high_watermark = self.high_watermark.min(self.end());
+        self.once_committed = self.once_committed.min(self.end());
     }
 
     fn restart_at(&mut self, offset: i64) {
         self.batches.clear();
+        self.once_committed = offset;
         (self.origin, self.start, self.high_watermark) = (offset, offset, offset);
     }
 
-    fn retain(&mut self, bases: &[i64]) {
+    fn last_stable(&self, committed: i64) -> i64 {
+        stable_end_of(&self.batches, Offset(committed)).0.min(self.high_watermark).max(self.start)
+    }
+
+    fn retain(&mut self, bases: &[i64], last_stable: i64) {
         let mut start = self.start;
         for (&base, end) in bases.iter().zip(bases.iter().skip(1).copied().chain([self.end()])) {
             let newest = self.between(base, end).map(|batch| batch.header.max_timestamp).max();
             let is_expired = end <= self.start
                 || self.size_bytes(end, i64::MAX) >= RETENTION_BYTES
                 || newest.is_some_and(|newest| self.now_ms - newest > RETENTION_MS);
-            if end > self.high_watermark || !is_expired {
+            if end > last_stable || !is_expired {
                 break;
             }
             start = start.max(end);
@@ -181,6 +211,8 @@ impl Model {
         let bounds = (log.start_offset().0, log.high_watermark().0, log.end_offset().0);
         assert_eq!(bounds, (self.start, self.high_watermark, self.end()));
         assert_eq!(log.size_bytes(), self.size_bytes(first_base, i64::MAX) as u64);
+        let stable = self.last_stable(self.high_watermark)..=self.last_stable(self.once_committed);
+        assert!(stable.contains(&log.last_stable_offset().0), "{stable:?}");
         let last_epoch = self.batches.last().map(|last| last.header.leader_epoch);
         assert_eq!(log.end().epoch, last_epoch.unwrap_or_default());
 
@@ -216,6 +248,9 @@ fn check_read(model: &Model, log: &mut Log, bases: &[i64], step: &Step) {
         let refused = log.read(Offset(from), Offset(until), max_bytes, at_least_one);
         return assert_eq!(refused.unwrap_err().code(), ErrorCode::OFFSET_OUT_OF_RANGE);
     }
+    let expected = committed_of(&model.batches, Offset(from), log.last_stable_offset());
+    assert!(read_committed(log, Offset(from), max_bytes) == expected);
+
     let segment_end = bases.iter().copied().find(|&base| base > from).unwrap_or(i64::MAX);
     let mut size = 0;
     let expected = model.between(from, until.min(segment_end)).take_while(|batch| {
@@ -285,8 +320,8 @@ fn run(segment_bytes: u64, index_interval_bytes: usize, steps: &[Step]) {
             }
             Step::Retain => {
                 model.now_ms += 100;
+                model.retain(&bases, log.last_stable_offset().0);
                 log.apply_retention(model.now_ms).unwrap();
-                model.retain(&bases);
             }
             Step::Read { .. } => check_read(&model, &mut log, &bases, step),
             Step::LookUp { age_ms, until } => {
@@ -337,9 +372,13 @@ fn run(segment_bytes: u64, index_interval_bytes: usize, steps: &[Step]) {
                 assert!(concat(&read_all(&mut log)) == expected);
             }
         }
+        model.once_committed = model.once_committed.max(model.high_watermark);
         model.assert_matches(&mut log, disk.bases()[0]);
     }
     assert!(concat(&read_all(&mut log)) == concat(model.between(model.start, i64::MAX)));
+    log.set_high_watermark(log.end_offset());
+    let expected = committed_of(&model.batches, Offset(model.start), log.last_stable_offset());
+    assert!(read_committed(&mut log, Offset(model.start), 0) == expected);
 }
 
 proptest! {

@@ -142,7 +142,7 @@ impl Controller {
             |_, _| {},
         );
         if state == BrokerState::Active {
-            self.provide_offsets_topic();
+            self.provide_internal_topics();
         }
     }
 

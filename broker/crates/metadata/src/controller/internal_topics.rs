@@ -1,44 +1,79 @@
-//! Creates `__consumer_offsets` as soon as there are brokers for it, and grows it as more join.
+//! Creates each internal topic as soon as there are brokers for it, and grows it as more join.
 
-use klamm_settings::Configs;
+use klamm_settings::{BrokerSettings, Configs};
 use klamm_wire::{BrokerId, PartitionId};
 
 use super::Controller;
 use super::topics::count;
-use crate::{Broker, Load, OFFSETS_TOPIC, Topic};
+use crate::{Broker, Load, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
 
-/// What the replication factor grows to when `offsets.topic.replication.factor` is not set.
+/// What the replication factor grows to when its setting is not given.
 const DEFAULT_REPLICATION_FACTOR: usize = 3;
+/// A coordinator that is loading must still find the tombstones of what it has read.
+const TOMBSTONE_RETENTION_MS: &str = "86400000";
+
+/// An internal topic, as the settings ask for it.
+struct Wanted {
+    name: &'static str,
+    partitions: usize,
+    replication_factor: Option<usize>,
+    configs: Configs,
+}
+
+impl Wanted {
+    fn offsets(settings: &BrokerSettings) -> Self {
+        Self {
+            name: OFFSETS_TOPIC,
+            partitions: count(settings.offsets_topic_num_partitions),
+            replication_factor: settings.offsets_topic_replication_factor.map(count),
+            configs: Configs::from([
+                ("cleanup.policy".into(), "compact".into()),
+                ("compression.type".into(), "producer".into()),
+                ("delete.retention.ms".into(), TOMBSTONE_RETENTION_MS.into()),
+                ("segment.bytes".into(), settings.offsets_topic_segment_bytes.to_string()),
+            ]),
+        }
+    }
+
+    fn transactions(settings: &BrokerSettings) -> Self {
+        Self {
+            name: TRANSACTIONS_TOPIC,
+            partitions: count(settings.transaction_state_log_num_partitions),
+            replication_factor: settings.transaction_state_log_replication_factor.map(count),
+            configs: Configs::from([
+                ("cleanup.policy".into(), "compact".into()),
+                ("compression.type".into(), "uncompressed".into()),
+                ("delete.retention.ms".into(), TOMBSTONE_RETENTION_MS.into()),
+                ("min.insync.replicas".into(), settings.transaction_state_log_min_isr.to_string()),
+                ("segment.bytes".into(), settings.transaction_state_log_segment_bytes.to_string()),
+                // A lost outcome could leave a transaction committed in part.
+                ("unclean.leader.election.enable".into(), "false".into()),
+            ]),
+        }
+    }
+}
 
 impl Controller {
-    pub(super) fn provide_offsets_topic(&mut self) {
+    pub(super) fn provide_internal_topics(&mut self) {
+        self.provide(Wanted::offsets(&self.settings));
+        self.provide(Wanted::transactions(&self.settings));
+    }
+
+    fn provide(&mut self, Wanted { name, partitions, replication_factor, configs }: Wanted) {
         let active = self.image.brokers().filter(|broker| broker.is_active()).count();
-        let wanted = self.settings.offsets_topic_replication_factor.map(count);
-        let possible = wanted.unwrap_or(DEFAULT_REPLICATION_FACTOR).min(active);
-        if let Some(topic) = self.image.topic_named(OFFSETS_TOPIC) {
+        let possible = replication_factor.unwrap_or(DEFAULT_REPLICATION_FACTOR).min(active);
+        if let Some(topic) = self.image.topic_named(name) {
             for (id, replicas, added) in self.plan_growth(topic, possible) {
                 self.revise(id, |partition, _| {
                     partition.replicas = replicas;
                     partition.adding.extend(added);
                 });
             }
-        } else if wanted.is_none_or(|wanted| wanted <= active) {
-            self.create_offsets_topic(possible);
-        }
-    }
-
-    fn create_offsets_topic(&mut self, replication_factor: usize) {
-        let partitions = count(self.settings.offsets_topic_num_partitions);
-        // Placement fails only while no broker is active, and the first to be calls this again.
-        if let Ok(assignments) = self.place(&Load::default(), partitions, replication_factor) {
-            let configs = Configs::from([
-                ("cleanup.policy".into(), "compact".into()),
-                ("compression.type".into(), "producer".into()),
-                // A coordinator that is loading must still find the tombstones of what it has read.
-                ("delete.retention.ms".into(), "86400000".into()),
-                ("segment.bytes".into(), self.settings.offsets_topic_segment_bytes.to_string()),
-            ]);
-            self.add_topic(OFFSETS_TOPIC, configs, assignments);
+        } else if replication_factor.is_none_or(|wanted| wanted <= active)
+            // Placement fails only while no broker is active, and the first to be calls this again.
+            && let Ok(assignments) = self.place(&Load::default(), partitions, possible)
+        {
+            self.add_topic(name, configs, assignments);
         }
     }
 

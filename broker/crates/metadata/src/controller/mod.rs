@@ -145,7 +145,7 @@ impl Controller {
     fn reconcile_once(&mut self) {
         if !mem::replace(&mut self.reconciled, true) {
             self.apply_settings_to_topics();
-            self.provide_offsets_topic();
+            self.provide_internal_topics();
         }
     }
 

@@ -15,7 +15,7 @@ use super::validation::{
 };
 use crate::image::fold_name;
 use crate::{
-    Candidate, Deletion, Load, NewPartitions, NewTopic, OFFSETS_TOPIC, Partition, Record, Reply,
+    Candidate, Deletion, INTERNAL_TOPICS, Load, NewPartitions, NewTopic, Partition, Record, Reply,
     Topic, TopicRef, TopicSummary, place,
 };
 
@@ -53,7 +53,7 @@ impl Controller {
                 other.name
             );
             (ErrorCode::INVALID_TOPIC_EXCEPTION, message)
-        } else if fold_name(name) == OFFSETS_TOPIC || name == KAFKA_METADATA_TOPIC {
+        } else if INTERNAL_TOPICS.contains(&&*fold_name(name)) || name == KAFKA_METADATA_TOPIC {
             (ErrorCode::INVALID_REQUEST, format!("the name {name:?} is kept for an internal topic"))
         } else {
             return Ok(());

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use klamm_metadata::{
     Command, ConfigChange, ConfigEdit, ConfigResource, MAX_CONFIGURED_GROUPS,
     MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST, NewPartitions, NewTopic, OFFSETS_TOPIC,
-    Record, Reply, TopicRef,
+    Record, Reply, TRANSACTIONS_TOPIC, TopicRef,
 };
 use klamm_wire::{BrokerId, ErrorCode, TopicId};
 
@@ -258,6 +258,25 @@ fn the_offsets_topic_is_compacted_and_its_name_is_kept_for_it() {
     );
     let reply = cluster.set(ConfigResource::Topic(OFFSETS_TOPIC.into()), "min.insync.replicas=2");
     assert_eq!(codes(reply), [ErrorCode::NONE]);
+}
+
+#[test]
+fn the_transactions_topic_waits_for_its_replicas_and_has_its_own_minimum() {
+    let settings =
+        "transaction.state.log.replication.factor=2 transaction.state.log.num.partitions=4";
+    let mut cluster = Cluster::new(1, settings);
+    assert_eq!(
+        codes(cluster.send(create([named(TRANSACTIONS_TOPIC)]))),
+        [ErrorCode::INVALID_REQUEST]
+    );
+    assert!(cluster.image.topic_named(TRANSACTIONS_TOPIC).is_none());
+
+    cluster.start(BrokerId(2));
+    let topic = cluster.image.topic_named(TRANSACTIONS_TOPIC).unwrap();
+    assert!(topic.is_internal());
+    let replicas = topic.partitions.iter().map(|it| (it.replicas.len(), topic.min_isr(it)));
+    assert_eq!(replicas.collect::<Vec<_>>(), [(2, 2); 4]);
+    assert_eq!(topic.configs["cleanup.policy"], "compact");
 }
 
 #[test]

@@ -50,8 +50,11 @@ pub fn configs(pairs: &str) -> Configs {
 }
 
 fn settings(overrides: &str) -> Arc<BrokerSettings> {
-    // Most tests have too few brokers for this offsets topic, which keeps it out of their way.
-    let mut pairs = configs("offsets.topic.replication.factor=8 broker.session.timeout.ms=4000");
+    // Most tests have too few brokers for these internal topics, which keeps them out of their way.
+    let mut pairs = configs(
+        "offsets.topic.replication.factor=8 transaction.state.log.replication.factor=8 \
+         broker.session.timeout.ms=4000",
+    );
     pairs.extend(configs(overrides));
     pairs.retain(|_, value| !value.is_empty());
     Arc::new(klamm_settings::from_pairs(&pairs).unwrap().0)

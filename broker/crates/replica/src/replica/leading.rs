@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use klamm_log::{Appended, LogError};
+use klamm_log::{Appended, LogError, Outline};
 use klamm_metadata::IsrChange;
 use klamm_wire::batch::Batch;
 use klamm_wire::{LeaderEpoch, Offset, PartitionEpoch, PartitionId};
 
-use super::{Replica, Role};
+use super::{Replica, Role, Terms};
 use crate::{IsrAnswer, PartitionError, ReplicaLog};
 
 /// Who must have a write before it is acknowledged.
@@ -18,6 +18,7 @@ pub enum Acks {
     All,
 }
 
+#[derive(Clone)]
 pub struct Write {
     /// Already validated.
     pub batch: Batch,
@@ -43,17 +44,21 @@ impl<L: ReplicaLog> Replica<L> {
     pub fn append(
         &mut self,
         write: Write,
+        terms: Terms,
         now: Duration,
         now_ms: i64,
     ) -> Result<(Appended, Uncommitted), PartitionError> {
         let epoch = self.leader()?.epoch();
         let header = write.batch.header;
-        let producer = header.producer_id.known();
+        let producer = header.producer_id.known().filter(|_| header.base_sequence >= 0);
         let in_doubt = write.after_refusals || epoch > LeaderEpoch(0);
         let may_overtake = producer.is_some() && self.gaps.may_overtake(&header, in_doubt, now);
         let appended = self.admit_write(&write).and_then(|()| {
             if may_overtake && !self.log.producers().knows(header.producer_id) {
                 return Err(PartitionError::MayOvertake);
+            }
+            if header.is_transactional() {
+                self.admit_transactional(&Outline::of(&write.batch), terms)?;
             }
             self.log.append(write.batch, epoch, now_ms).map_err(|error| match error {
                 LogError::OutOfOrderSequence { .. } if may_overtake => PartitionError::MayOvertake,

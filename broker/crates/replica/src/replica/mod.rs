@@ -3,6 +3,7 @@
 mod following;
 mod leading;
 mod reading;
+mod transactions;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch};
 pub use self::following::{Answer, Followed};
 pub use self::leading::{Acks, Uncommitted, Write};
 pub use self::reading::{Admitted, Bound, Position, Reader};
+pub use self::transactions::{Guard, Protocol, Terms};
 use crate::gaps::Gaps;
 use crate::{Assignment, Leader, PartitionError, ReplicaLog};
 

@@ -38,6 +38,17 @@ impl BatchBuilder {
     }
 
     #[must_use]
+    pub fn transactional(mut self) -> Self {
+        self.header.set_transactional();
+        self
+    }
+
+    pub(super) fn control(mut self) -> Self {
+        self.header.set_control();
+        self
+    }
+
+    #[must_use]
     pub fn compression(mut self, codec: Compression) -> Self {
         self.header.set_compression(codec);
         self

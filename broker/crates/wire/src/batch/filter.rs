@@ -11,7 +11,7 @@ const MAX_GROWTH_BYTES: usize = 10;
 
 impl Batch {
     /// The batch with only the records that `keep` accepts, or `None` if it would be the same.
-    /// If a tombstone stays, a batch that has no delete horizon gets `delete_horizon_ms`.
+    /// If a tombstone or a marker stays, a batch that has no delete horizon gets `delete_horizon_ms`.
     pub fn filter(
         &self,
         delete_horizon_ms: Option<i64>,
@@ -30,7 +30,7 @@ impl Batch {
                     header.record_count += 1;
                     header.max_timestamp = header.max_timestamp.max(record.timestamp);
                     first_ms.get_or_insert(record.timestamp);
-                    keeps_tombstone |= record.value.is_none();
+                    keeps_tombstone |= record.value.is_none() || header.is_control();
                 }
             }
             let may_rebase = header.delete_horizon_ms().is_none()

@@ -149,7 +149,8 @@ impl BatchHeader {
         self.attributes & CONTROL_BIT != 0
     }
 
-    /// From when compaction may drop the batch's tombstones. It stands in for the base timestamp.
+    /// From when compaction may drop the batch's tombstones, or its marker. It stands in for the
+    /// base timestamp.
     pub fn delete_horizon_ms(&self) -> Option<i64> {
         (self.attributes & DELETE_HORIZON_BIT != 0).then_some(self.base_timestamp)
     }
@@ -178,6 +179,14 @@ impl BatchHeader {
 
     pub(super) fn set_compression(&mut self, codec: Compression) {
         self.attributes = self.attributes & !CODEC_BITS | codec as i16;
+    }
+
+    pub(super) fn set_transactional(&mut self) {
+        self.attributes |= TRANSACTIONAL_BIT;
+    }
+
+    pub(super) fn set_control(&mut self) {
+        self.attributes |= CONTROL_BIT;
     }
 
     /// The records' timestamps must then be counted from `horizon_ms`.

@@ -6,6 +6,7 @@ mod error;
 mod filter;
 mod header;
 mod lz4;
+mod marker;
 mod record;
 mod snappy;
 mod validate;
@@ -18,6 +19,7 @@ pub use builder::BatchBuilder;
 pub use compression::{Compression, MAX_DECOMPRESSED_BYTES};
 pub use error::{BatchError, RefusedRecord};
 pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
+pub use marker::Marker;
 pub use record::Record;
 pub use validate::{ProduceRules, validate_produced, validate_produced_within};
 

@@ -1,5 +1,7 @@
 //! Every message, one module for each API. [`structs!`](crate::structs) explains the notation.
 
+pub mod add_offsets_to_txn;
+pub mod add_partitions_to_txn;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod alter_replica_log_dirs;
@@ -19,7 +21,9 @@ pub mod describe_groups;
 pub mod describe_log_dirs;
 pub mod describe_producers;
 pub mod describe_topic_partitions;
+pub mod describe_transactions;
 pub mod elect_leaders;
+pub mod end_txn;
 pub mod fetch;
 pub mod find_coordinator;
 pub mod heartbeat;
@@ -31,6 +35,7 @@ pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
 pub mod list_partition_reassignments;
+pub mod list_transactions;
 pub mod metadata;
 pub mod offset_commit;
 pub mod offset_delete;
@@ -38,7 +43,9 @@ pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod sync_group;
+pub mod txn_offset_commit;
 pub mod update_features;
+pub mod write_txn_markers;
 
 use crate::Api;
 
@@ -68,6 +75,11 @@ macro_rules! with_kafka_requests {
             delete_records::DeleteRecordsRequest
             init_producer_id::InitProducerIdRequest
             offset_for_leader_epoch::OffsetForLeaderEpochRequest
+            add_partitions_to_txn::AddPartitionsToTxnRequest
+            add_offsets_to_txn::AddOffsetsToTxnRequest
+            end_txn::EndTxnRequest
+            write_txn_markers::WriteTxnMarkersRequest
+            txn_offset_commit::TxnOffsetCommitRequest
             describe_configs::DescribeConfigsRequest
             alter_configs::AlterConfigsRequest
             alter_replica_log_dirs::AlterReplicaLogDirsRequest
@@ -82,6 +94,8 @@ macro_rules! with_kafka_requests {
             update_features::UpdateFeaturesRequest
             describe_cluster::DescribeClusterRequest
             describe_producers::DescribeProducersRequest
+            describe_transactions::DescribeTransactionsRequest
+            list_transactions::ListTransactionsRequest
             consumer_group_heartbeat::ConsumerGroupHeartbeatRequest
             consumer_group_describe::ConsumerGroupDescribeRequest
             list_config_resources::ListConfigResourcesRequest

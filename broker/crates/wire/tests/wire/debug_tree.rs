@@ -16,6 +16,7 @@ const UNSHARED: &[&str] = &[
     "InitProducerIdRequest.keep_prepared_txn",
     "InitProducerIdResponse.ongoing_txn_producer_epoch",
     "InitProducerIdResponse.ongoing_txn_producer_id",
+    "WritableTxnMarker.transaction_version",
 ];
 
 /// Strings in the values must hold only letters.

@@ -1,8 +1,8 @@
 //! Turns a look into a response, without the partitions that a session has been told about.
 
-use klamm_log::Slice;
+use klamm_log::{Aborted, Slice};
 use klamm_wire::messages::fetch::{
-    EpochEndOffset, FetchResponse, FetchableTopicResponse, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchResponse, FetchableTopicResponse, PartitionData,
 };
 use klamm_wire::{Offset, Records};
 
@@ -10,9 +10,7 @@ use super::look::{Found, Look};
 use super::wanted::{Name, WantedPartition};
 use super::{Fetch, sessions_of};
 use crate::api::records::leader_hints;
-use crate::replication::{HostedTopic, PartitionError, Reader};
-
-const READ_COMMITTED: i8 = 1;
+use crate::replication::{HostedTopic, Isolation, PartitionError, Reader};
 
 impl Fetch {
     pub(super) fn answer(mut self, look: Look) {
@@ -68,13 +66,13 @@ impl Fetch {
             Ok(Found { fetched, copy, nearer, .. }) => PartitionData {
                 partition_index,
                 high_watermark: fetched.high_watermark,
-                last_stable_offset: fetched.high_watermark,
+                last_stable_offset: fetched.last_stable,
                 log_start_offset: fetched.log_start,
                 diverging_epoch: (fetched.diverging)
                     .map(|end| EpochEndOffset { epoch: end.epoch, end_offset: end.offset })
                     .unwrap_or_default(),
-                aborted_transactions: (self.request.isolation_level == READ_COMMITTED)
-                    .then(Vec::new),
+                aborted_transactions: (self.isolation() == Isolation::ReadCommitted)
+                    .then(|| fetched.aborted.iter().map(aborted_transaction).collect()),
                 preferred_read_replica: nearer.unwrap_or_default(),
                 records: (fetched.records.map(ready_to_send).or(copy.map(Records::Bytes)))
                     .unwrap_or_default(),
@@ -110,6 +108,10 @@ impl Fetch {
         };
         bytes_out.inc_by(bytes as u64);
     }
+}
+
+fn aborted_transaction(aborted: &Aborted) -> AbortedTransaction {
+    AbortedTransaction { producer_id: aborted.producer, first_offset: aborted.first_offset }
 }
 
 /// Reads a cold range now, on the handler, so that `sendfile` does not block a processor.

@@ -94,6 +94,7 @@ impl Fetch {
                 last_fetched_epoch: asked.last_fetched_epoch,
                 is_fresh,
             },
+            isolation: self.isolation(),
             follower_start: asked.log_start_offset,
             max_bytes: (size(asked.partition_max_bytes).min(allowed_bytes))
                 .min(max_bytes.saturating_sub(look.bytes)),

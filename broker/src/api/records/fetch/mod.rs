@@ -19,7 +19,7 @@ use crate::clock;
 use crate::memory::Charge;
 use crate::metrics::Counted;
 use crate::purgatory::Wakeups;
-use crate::replication::{Reader, await_change};
+use crate::replication::{Isolation, Reader, await_change};
 
 const FIRST_WITH_RACK: i16 = 11;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
@@ -86,6 +86,12 @@ fn sessions_of(broker: &Broker, reader: Reader) -> &FetchSessions {
 }
 
 impl Fetch {
+    fn isolation(&self) -> Isolation {
+        let stated = Isolation::from_level(self.request.isolation_level);
+        let is_consumer = !matches!(self.reader, Reader::Follower(..));
+        stated.filter(|_| is_consumer).unwrap_or(Isolation::ReadUncommitted)
+    }
+
     fn attempt(mut self, is_fresh: bool, wakeups: &mut Wakeups) {
         let look = self.look(is_fresh, wakeups);
         if look.bytes >= self.request.min_bytes.try_into().unwrap_or(0)

@@ -24,10 +24,12 @@ impl ClassicGroup {
         }
     }
 
-    /// Decides whether the sender may commit offsets. A member's commit counts as a heartbeat.
+    /// Decides whether the sender may commit offsets. A member's own commit counts as a heartbeat,
+    /// and a producer's in its name does not.
     pub fn admit_commit(
         &mut self,
         request: &OffsetCommitRequest,
+        in_transaction: bool,
         step: &mut Step<'_>,
     ) -> Result<(), ErrorCode> {
         let generation = request.generation_id_or_member_epoch;
@@ -37,6 +39,9 @@ impl ClassicGroup {
         }
         let instance_id = request.group_instance_id.as_deref();
         let id = self.current_member(&request.member_id, instance_id, generation)?;
+        if in_transaction {
+            return Ok(());
+        }
         if self.phase == Phase::Assigning {
             // It knows the new generation, but not yet which partitions are its own.
             return Err(ErrorCode::REBALANCE_IN_PROGRESS);

@@ -9,7 +9,7 @@ use super::entry::{
     TargetEpoch, by_topic, of_topic,
 };
 use crate::groups::GroupId;
-use crate::groups::records::decode_value;
+use crate::machine::decode_value;
 use crate::{EncodedRecord, RecordError};
 
 const EPOCH_KEY: i16 = 3;

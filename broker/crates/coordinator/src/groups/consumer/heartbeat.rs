@@ -9,9 +9,10 @@ use klamm_wire::messages::consumer_group_heartbeat::{
 use klamm_wire::{ApiError, ErrorCode};
 
 use super::entry::{Held, Partitions, by_topic, of_topic};
-use super::{Draft, Entry, Holding, Member, Progress, pattern};
+use super::{Draft, Entry, Holding, Member, Progress};
 use crate::groups::classic::new_member_id;
 use crate::groups::{Caller, GroupConfig, GroupState, MemberId};
+use crate::pattern;
 
 const JOINING: i32 = 0;
 const LEAVING: i32 = -1;

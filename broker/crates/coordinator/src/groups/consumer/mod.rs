@@ -17,7 +17,6 @@ mod formats;
 mod heartbeat;
 mod migration;
 mod offsets;
-mod pattern;
 mod reconcile;
 mod targets;
 

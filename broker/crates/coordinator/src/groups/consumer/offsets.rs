@@ -8,9 +8,6 @@ use klamm_wire::{ErrorCode, PartitionId};
 
 use super::{ConsumerGroup, Holding, Member};
 
-/// Earlier versions of OffsetCommit have no error for a stale epoch.
-const FIRST_WITH_MEMBER_EPOCH: i16 = 9;
-
 pub enum Admission<'a> {
     Full,
     /// The sender has not heard of its newest epoch. That is harmless for the partitions that it
@@ -41,7 +38,8 @@ impl ConsumerGroup {
     pub fn admit_commit(
         &self,
         request: &OffsetCommitRequest,
-        version: i16,
+        has_member_epochs: bool,
+        in_transaction: bool,
     ) -> Result<Admission<'_>, ErrorCode> {
         let (id, epoch) = (request.member_id.as_str(), request.generation_id_or_member_epoch);
         if epoch < 0 && self.members.is_empty() {
@@ -49,10 +47,12 @@ impl ConsumerGroup {
             return Ok(Admission::Full);
         }
         let member = self.members.get(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
-        if member.classic.is_none() && version < FIRST_WITH_MEMBER_EPOCH {
+        if member.classic.is_none() && !has_member_epochs && !in_transaction {
             return Err(ErrorCode::UNSUPPORTED_VERSION);
         }
-        let (holding, refusal) = (self.holding(id), wrong_epoch(member));
+        let holding = self.holding(id);
+        let refusal =
+            if has_member_epochs { wrong_epoch(member) } else { ErrorCode::ILLEGAL_GENERATION };
         match epoch.cmp(&holding.epoch) {
             Ordering::Less => Ok(Admission::Behind { epoch, holding, refusal }),
             Ordering::Equal => Ok(Admission::Full),

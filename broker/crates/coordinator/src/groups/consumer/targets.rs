@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::assignors::Subscriber;
 use super::{
-    Assignor, ConsumerGroup, Draft, Entry, GroupEpoch, Matches, Member, Seen, TargetEpoch, pattern,
+    Assignor, ConsumerGroup, Draft, Entry, GroupEpoch, Matches, Member, Seen, TargetEpoch,
 };
-use crate::TopicInfo;
 use crate::groups::{GroupConfig, MemberId};
+use crate::{TopicInfo, pattern};
 
 /// Of the topics' ids, whatever their order, and of one more number for each. It is stored, so it
 /// cannot be the standard library's hash, which may change between releases.

@@ -3,8 +3,9 @@
 use std::net::Ipv4Addr;
 
 use bytes::Bytes;
-use klamm_coordinator::groups::Caller;
+use klamm_coordinator::groups::{Caller, Transaction, TransactionalCommit};
 use klamm_coordinator::{Cluster, Token};
+use klamm_wire::batch::Marker;
 use klamm_wire::messages::consumer_group_heartbeat::{
     ConsumerGroupHeartbeatRequest, TopicPartitions,
 };
@@ -22,7 +23,7 @@ use klamm_wire::messages::offset_delete::{
 };
 use klamm_wire::messages::offset_fetch::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupRequestAssignment};
-use klamm_wire::{LeaderEpoch, Offset, TopicId};
+use klamm_wire::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId};
 
 use super::{Client, Options, Script};
 
@@ -59,6 +60,7 @@ impl Script {
             address: Ipv4Addr::LOCALHOST.into(),
         };
         let (now, cluster) = (self.world.now(), &self.world.topics);
+        let (producer, epoch) = (options.find("producer").map(ProducerId), ProducerEpoch(0));
 
         let effects = match request {
             "join" => {
@@ -146,7 +148,26 @@ impl Script {
                     retention_time_ms: options.find("retention").map_or(-1, |s: i64| s * 1000),
                     topics: vec![topic],
                 };
-                self.world.coordinator.commit_offsets(caller(9), &request, cluster, now)
+                match producer {
+                    Some(producer) => {
+                        let transaction = Transaction { producer, epoch };
+                        let commit = TransactionalCommit { transaction, offsets: request };
+                        self.world.coordinator.commit_in_transaction(
+                            caller(5),
+                            &commit,
+                            cluster,
+                            now,
+                        )
+                    }
+                    None => {
+                        self.world.coordinator.commit_offsets(caller(9), &request, cluster, now)
+                    }
+                }
+            }
+            "commits" | "aborts" => {
+                let (producer, commits) = (producer.unwrap(), request == "commits");
+                let marker = Marker { producer, epoch, commits, coordinator_epoch: 0 };
+                self.world.coordinator.end_transaction(token, marker)
             }
             "fetch" => {
                 let topic = |name: String| OffsetFetchRequestTopics {
@@ -162,7 +183,12 @@ impl Script {
                 let stated = options.find("generation");
                 let (member_id, member_epoch) = (stated.map(|_| member_id), stated.unwrap_or(-1));
                 let request = OffsetFetchRequestGroup { group_id, member_id, member_epoch, topics };
-                self.world.coordinator.fetch_offsets(caller(9), &request, cluster)
+                match options.find("stable") {
+                    Some(true) => {
+                        self.world.coordinator.fetch_stable_offsets(caller(9), &request, cluster)
+                    }
+                    _ => self.world.coordinator.fetch_offsets(caller(9), &request, cluster),
+                }
             }
             // ConsumerGroupHeartbeat: to join, with no news, and owning just what it was told to.
             "enter" | "beat" | "ack" => {

@@ -4,6 +4,7 @@ mod crashes;
 mod interruptions;
 mod model;
 mod rules;
+mod transactions;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -59,9 +60,13 @@ fn clean(log: &mut Log, buffer_bytes: usize, now_ms: i64) -> Vec<Compacted> {
 }
 
 fn entries(log: &mut Log) -> Vec<Entry> {
+    entries_of(read_all(log))
+}
+
+fn entries_of(batches: Vec<Batch>) -> Vec<Entry> {
     let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
     let mut entries = Vec::new();
-    for batch in read_all(log) {
+    for batch in batches {
         batch.verify_crc().unwrap();
         let visited = batch.for_each_record(|record| {
             let key = text(record.key.unwrap_or_default());

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tracing::{debug, warn};
 
 use super::append::AppendError;
-use super::{Catalog, Coordinator};
+use super::{Catalog, Coordinator, Errand};
 use crate::broker::Broker;
 use crate::clock;
 use crate::memory::Charge;
@@ -22,6 +22,8 @@ use crate::replication::{
 
 /// How many timers fire under one hold of the lock, before requests get their turn.
 const TIMERS_PER_TURN: usize = 256;
+/// The pause after a wait for a commit that has failed, before an errand waits again.
+const ERRAND_PAUSE: Duration = Duration::from_millis(50);
 
 /// What a state machine is given along with a request.
 pub struct Turn<'a> {
@@ -30,9 +32,9 @@ pub struct Turn<'a> {
     pub cluster: &'a dyn Cluster,
 }
 
-type Done<R> = Box<dyn FnOnce(Result<R, ErrorCode>) + Send>;
+type Done<R> = Box<dyn FnOnce(Result<R, ErrorCode>, &mut Wakeups) + Send>;
 
-pub(super) struct Shard<M: Coordinator> {
+pub struct Shard<M: Coordinator> {
     pub broker: Arc<Broker>,
     pub partition: Arc<Partition>,
     pub epoch: LeaderEpoch,
@@ -82,13 +84,18 @@ impl<M: Coordinator> Shard<M> {
         matches!(*self.state.lock(), State::Loading)
     }
 
+    pub fn is_active(&self) -> bool {
+        matches!(*self.state.lock(), State::Active(_))
+    }
+
     /// Starts serving with a machine that has replayed the whole log, all of it committed.
     pub fn activate(self: &Arc<Self>, machine: M, wakeups: &mut Wakeups) {
         let running = Running::new(machine, &Catalog(&self.broker.hosted()), now());
-        let memory = self.broker.memory.groups.charge(running.machine.memory_bytes());
+        let memory = M::budget(&self.broker.memory).charge(running.machine.memory_bytes());
         if let state @ State::Loading = &mut *self.state.lock() {
             *state = State::Active(Active { running, alarm: None, memory });
         }
+        self.advance(|_, _| Effects::default(), wakeups);
         self.follow_metadata(wakeups);
     }
 
@@ -125,6 +132,19 @@ impl<M: Coordinator> Shard<M> {
             Turn { token, now: now(), cluster: &Catalog(&hosted) },
         );
         self.carry_out(active, effects, &hosted, wakeups);
+        self.set_alarm(active);
+    }
+
+    /// Takes a step that no request has asked for.
+    pub fn advance(
+        self: &Arc<Self>,
+        step: impl FnOnce(&mut M, Now) -> Effects<M>,
+        wakeups: &mut Wakeups,
+    ) {
+        let mut state = self.state.lock();
+        let Ok(active) = state.active() else { return };
+        let effects = step(&mut active.running.machine, now());
+        self.carry_out(active, effects, &self.broker.hosted(), wakeups);
         self.set_alarm(active);
     }
 
@@ -183,7 +203,11 @@ impl<M: Coordinator> Shard<M> {
         active.memory.resize(active.running.machine.memory_bytes());
         match outcome {
             Ok(held) => {
+                let until = held.until;
                 self.answer_once_committed(held, wakeups);
+                if let Some(errand) = active.running.machine.take_errand() {
+                    self.run_once_committed(until, errand, wakeups);
+                }
                 true
             }
             Err(Undone { cause: error, callers }) => {
@@ -227,25 +251,55 @@ impl<M: Coordinator> Shard<M> {
         if answers.is_empty() {
             return;
         }
-        let answer = move |outcome: Result<(), ErrorCode>| {
-            answers.into_iter().for_each(|(done, response)| done(outcome.map(|()| response)));
-        };
+        self.once_committed(until, wakeups, move |outcome, wakeups| {
+            for (done, response) in answers {
+                done(outcome.map(|()| response), wakeups);
+            }
+        });
+    }
+
+    /// Unlike a request, an errand has nobody to repeat it, so it outlasts any timeout.
+    fn run_once_committed(
+        self: &Arc<Self>,
+        until: Offset,
+        errand: Errand<M>,
+        wakeups: &mut Wakeups,
+    ) {
+        let shard = self.clone();
+        self.once_committed(until, wakeups, move |outcome, wakeups| {
+            if outcome.is_ok() {
+                errand(&shard, wakeups);
+            } else if shard.is_active() {
+                let broker = shard.broker.clone();
+                broker.purgatory.schedule(Instant::now() + ERRAND_PAUSE, move |wakeups| {
+                    shard.run_once_committed(until, errand, wakeups);
+                });
+            }
+        });
+    }
+
+    fn once_committed(
+        self: &Arc<Self>,
+        until: Offset,
+        wakeups: &mut Wakeups,
+        done: impl FnOnce(Result<(), ErrorCode>, &mut Wakeups) + Send + 'static,
+    ) {
         if until.0 <= self.committed.load(Ordering::Relaxed) {
-            return wakeups.push(move |_| answer(Ok(())));
+            return wakeups.push(move |wakeups| done(Ok(()), wakeups));
         }
         let records = Uncommitted { epoch: self.epoch, until };
         let write = Pending { partition: self.partition.clone(), records };
         let (shard, timeout) = (self.clone(), M::commit_timeout(&self.broker.settings));
-        await_commit(&self.broker, vec![write], timeout, wakeups, move |outcomes, _| {
+        await_commit(&self.broker, vec![write], timeout, wakeups, move |outcomes, wakeups| {
             let outcome: Result<(), _> = outcomes.into_iter().collect();
             if outcome.is_ok() {
                 shard.committed.fetch_max(until.0, Ordering::Relaxed);
             }
-            answer(outcome.map_err(|error| AppendError::from(error).code()));
+            done(outcome.map_err(|error| AppendError::from(error).code()), wakeups);
         });
     }
 }
 
 fn fail<R: 'static>(requests: Vec<Done<R>>, code: ErrorCode, wakeups: &mut Wakeups) {
-    wakeups.push(move |_| requests.into_iter().for_each(|done| done(Err(code))));
+    wakeups.push(move |wakeups| requests.into_iter().for_each(|done| done(Err(code), wakeups)));
 }

@@ -14,7 +14,7 @@ use tracing::{error, info};
 use super::Coordinator;
 use super::shard::Shard;
 use crate::purgatory::Wakeups;
-use crate::replication::{PartitionError, Position, Read, Reader, Watcher};
+use crate::replication::{Isolation, PartitionError, Position, Read, Reader, Watcher};
 
 const PIECE_BYTES: usize = 256 * 1024;
 const RETRY_DELAY: Duration = Duration::from_secs(10);
@@ -60,7 +60,7 @@ impl<M: Coordinator> Loader<M> {
     }
 
     pub fn load(&self, shard: Arc<Shard<M>>) {
-        let recovery = Recovery::new(M::empty(&shard.broker.settings));
+        let recovery = Recovery::new(M::empty(&shard.broker));
         self.push(Load { shard, recovery, started: Instant::now() });
     }
 
@@ -129,8 +129,13 @@ impl<M: Coordinator> Load<M> {
             last_fetched_epoch: LeaderEpoch::NONE,
             is_fresh: true,
         };
-        let read =
-            Read { from, follower_start: Offset::NONE, max_bytes: PIECE_BYTES, at_least_one: true };
+        let read = Read {
+            from,
+            isolation: Isolation::ReadUncommitted,
+            follower_start: Offset::NONE,
+            max_bytes: PIECE_BYTES,
+            at_least_one: true,
+        };
         let fetched = match partition.read(read, wakeups) {
             Err(PartitionError::OutOfRange { log_start }) if log_start > from.offset => {
                 self.recovery.next = log_start;

@@ -17,11 +17,14 @@ use parking_lot::RwLock;
 
 pub use self::catalog::Catalog;
 use self::loader::Loader;
-use self::shard::Shard;
-pub use self::shard::Turn;
+pub use self::shard::{Shard, Turn};
 use crate::broker::Broker;
+use crate::memory::{Budget, Memory};
 use crate::purgatory::Wakeups;
 use crate::replication::TopicKey;
+
+/// Work outside a machine that its records call for.
+pub type Errand<M> = Box<dyn FnOnce(&Arc<Shard<M>>, &mut Wakeups) + Send>;
 
 /// What the runtime needs to know of a state machine, beyond the machine itself.
 pub trait Coordinator: StateMachine<Response: Send> + Send + 'static {
@@ -30,15 +33,25 @@ pub trait Coordinator: StateMachine<Response: Send> + Send + 'static {
     /// The partition that holds `key`, of so many.
     fn partition_for(key: &str, partitions: usize) -> Option<usize>;
 
-    fn empty(settings: &BrokerSettings) -> Self;
+    fn empty(broker: &Arc<Broker>) -> Self;
 
     /// How long a response may wait for the commit.
     fn commit_timeout(settings: &BrokerSettings) -> Duration;
 
+    fn budget(memory: &Memory) -> &Budget;
+
     fn memory_bytes(&self) -> usize;
 
     /// Called after loading and after each change of the metadata, until it returns `None`.
-    fn follow_metadata(&mut self, cluster: &dyn Cluster) -> Option<Effects<Self>>;
+    fn follow_metadata(&mut self, _: &dyn Cluster) -> Option<Effects<Self>> {
+        None
+    }
+
+    /// Called after loading and after each step. The errand runs once everything appended so far
+    /// is committed, and never if the epoch ends first.
+    fn take_errand(&mut self) -> Option<Errand<Self>> {
+        None
+    }
 }
 
 pub struct Runtime<M: Coordinator> {
@@ -100,10 +113,26 @@ impl<M: Coordinator> Runtime<M> {
         step: impl FnOnce(&mut M, Turn) -> Effects<M>,
         done: impl FnOnce(Result<M::Response, ErrorCode>) + Send + 'static,
     ) {
+        self.write_then(key, wakeups, step, |outcome, _| done(outcome));
+    }
+
+    /// The same for a caller that has more to do than to send the response.
+    pub fn write_then(
+        &self,
+        key: &str,
+        wakeups: &mut Wakeups,
+        step: impl FnOnce(&mut M, Turn) -> Effects<M>,
+        done: impl FnOnce(Result<M::Response, ErrorCode>, &mut Wakeups) + Send + 'static,
+    ) {
         match self.shard_for(key) {
             Ok(shard) => shard.write(step, Box::new(done), wakeups),
-            Err(code) => done(Err(code)),
+            Err(code) => wakeups.push(move |wakeups| done(Err(code), wakeups)),
         }
+    }
+
+    /// The machine of the partition with that index, if this broker leads it.
+    pub fn shard(&self, index: i32) -> Option<Arc<Shard<M>>> {
+        self.shards.read().get(usize::try_from(index).ok()?)?.clone()
     }
 
     /// Looks at the machine that holds `key`. It may be ahead of what is committed.
@@ -118,7 +147,7 @@ impl<M: Coordinator> Runtime<M> {
         outcomes.filter(|outcome| !matches!(outcome, Err(ErrorCode::NOT_COORDINATOR))).collect()
     }
 
-    fn shard_for(&self, key: &str) -> Result<Arc<Shard<M>>, ErrorCode> {
+    pub fn shard_for(&self, key: &str) -> Result<Arc<Shard<M>>, ErrorCode> {
         let shards = self.shards.read();
         let index =
             M::partition_for(key, shards.len()).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)?;

@@ -1,5 +1,5 @@
-//! Subscriptions by regular expression. Kafka's dialect is RE2's, and a pattern must match a
-//! topic's whole name. Matching takes linear time, and compiling is bounded.
+//! Regular expressions from clients. Kafka's dialect is RE2's, and a pattern must match a
+//! whole name. Matching takes linear time, and compiling is bounded.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -14,7 +14,7 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 static UNICODE_FLAG: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\(\?[imsUR]*[ux]").expect("a valid pattern"));
 
-pub(super) fn compile(pattern: &str) -> Result<Regex, ApiError> {
+pub(crate) fn compile(pattern: &str) -> Result<Regex, ApiError> {
     let build = |text: &str| {
         let mut builder = RegexBuilder::new(text);
         builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_COMPILED_BYTES);
@@ -38,7 +38,7 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, ApiError> {
 }
 
 /// The names of the topics that a pattern matches.
-pub(super) fn matching(pattern: &str, cluster: &dyn Cluster) -> BTreeSet<String> {
+pub(crate) fn matching(pattern: &str, cluster: &dyn Cluster) -> BTreeSet<String> {
     let Ok(regex) = compile(pattern) else { return BTreeSet::new() };
     let names = cluster.topics().map(|topic| topic.name);
     names.filter(|name| regex.is_match(name.as_bytes())).map(str::to_owned).collect()

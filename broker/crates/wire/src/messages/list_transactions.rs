@@ -1,0 +1,28 @@
+//! ListTransactions: the transactional ids that one broker coordinates.
+
+use crate::{ErrorCode, ProducerId, api, structs};
+
+api!(LIST_TRANSACTIONS: ListTransactionsRequest => ListTransactionsResponse, versions 0..=2, flexible from 0);
+
+structs! {
+    pub struct ListTransactionsRequest {
+        state_filters: Vec<String>,
+        producer_id_filters: Vec<ProducerId>,
+        /// Only transactions that began more than this many milliseconds ago, unless negative.
+        duration_filter: i64 [1..] = -1,
+        transactional_id_pattern: Option<String> [2..],
+    }
+
+    pub struct ListTransactionsResponse {
+        throttle_time_ms: i32,
+        error_code: ErrorCode,
+        unknown_state_filters: Vec<String>,
+        transaction_states: Vec<TransactionState>,
+    }
+
+    pub struct TransactionState {
+        transactional_id: String,
+        producer_id: ProducerId,
+        transaction_state: String,
+    }
+}

@@ -1,0 +1,146 @@
+//! InitProducerId, AddPartitionsToTxn, AddOffsetsToTxn and EndTxn.
+
+use klamm_coordinator::groups::partition_for;
+use klamm_coordinator::transactions::{Outcome, Partitions, Producer, Protocol, Request};
+use klamm_metadata::OFFSETS_TOPIC;
+use klamm_wire::messages::add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
+use klamm_wire::messages::add_partitions_to_txn::{
+    AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, AddPartitionsToTxnTransaction,
+};
+use klamm_wire::messages::end_txn::{EndTxnRequest, EndTxnResponse};
+use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
+use klamm_wire::{ApiKey, ErrorCode, ProducerEpoch};
+
+use crate::api::gathering::Gathering;
+use crate::api::{Context, Reply};
+use crate::transactions::{Asker, ask, enrol};
+
+const FIRST_ADD_OF_BROKERS: i16 = 4;
+const FIRST_END_UNDER_V2: i16 = 5;
+
+/// Clients from before KIP-588 know being fenced under another name.
+fn as_known_to<R: klamm_wire::Request>(reply: &Reply<R>, code: ErrorCode) -> ErrorCode {
+    let first_with_fenced = if R::KEY == ApiKey::INIT_PRODUCER_ID { 4 } else { 2 };
+    match code {
+        ErrorCode::PRODUCER_FENCED if reply.version() < first_with_fenced => {
+            ErrorCode::INVALID_PRODUCER_EPOCH
+        }
+        code => code,
+    }
+}
+
+/// The error code, and the id and epoch that go with it.
+fn phrase<R: klamm_wire::Request>(
+    reply: &Reply<R>,
+    outcome: Result<Producer, ErrorCode>,
+) -> (ErrorCode, Producer) {
+    (as_known_to(reply, outcome.err().unwrap_or(ErrorCode::NONE)), outcome.unwrap_or_default())
+}
+
+/// A producer without a transactional id always gets a fresh id, also when it asks for a new epoch.
+pub fn init_producer_id(
+    context: Context,
+    request: InitProducerIdRequest,
+    reply: Reply<InitProducerIdRequest>,
+) {
+    let answer = move |outcome| {
+        let (error_code, Producer { id, epoch }) = phrase(&reply, outcome);
+        let response = InitProducerIdResponse { error_code, ..Default::default() };
+        reply.send(&InitProducerIdResponse { producer_id: id, producer_epoch: epoch, ..response });
+    };
+    let producer = match (request.producer_id.known(), request.producer_epoch.known()) {
+        (Some(id), Some(epoch)) => Some(Producer { id, epoch }),
+        (None, None) => None,
+        _ => return answer(Err(ErrorCode::INVALID_REQUEST)),
+    };
+    let Some(id) = &request.transactional_id else {
+        let id = context.broker.new_producer_id().ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE);
+        return answer(id.map(|id| Producer { id, epoch: ProducerEpoch(0) }));
+    };
+    let request = Request::Init { timeout_ms: request.transaction_timeout_ms, producer };
+    ask(context.broker, id, request, context.wakeups, |response, _| answer(response.granted()));
+}
+
+pub fn add_partitions(
+    context: Context,
+    request: AddPartitionsToTxnRequest,
+    reply: Reply<AddPartitionsToTxnRequest>,
+) {
+    if reply.version() >= FIRST_ADD_OF_BROKERS {
+        return add_for_broker(context, request.transactions, reply);
+    }
+    let transaction = AddPartitionsToTxnTransaction {
+        transactional_id: request.v3_and_below_transactional_id,
+        producer_id: request.v3_and_below_producer_id,
+        producer_epoch: request.v3_and_below_producer_epoch,
+        verify_only: false,
+        topics: request.v3_and_below_topics,
+    };
+    enrol(context.broker, transaction, Asker::Client, context.wakeups, |result, _| {
+        let mut topics = result.topic_results;
+        for partition in topics.iter_mut().flat_map(|topic| &mut topic.results_by_partition) {
+            partition.partition_error_code = as_known_to(&reply, partition.partition_error_code);
+        }
+        reply.send(&AddPartitionsToTxnResponse {
+            results_by_topic_v3_and_below: topics,
+            ..Default::default()
+        });
+    });
+}
+
+fn add_for_broker(
+    context: Context,
+    transactions: Vec<AddPartitionsToTxnTransaction>,
+    reply: Reply<AddPartitionsToTxnRequest>,
+) {
+    if !reply.connection().inter_broker {
+        let error_code = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
+        return reply.send(&AddPartitionsToTxnResponse { error_code, ..Default::default() });
+    }
+    let gathering = Gathering::new(transactions.len(), |results_by_transaction| {
+        reply.send(&AddPartitionsToTxnResponse { results_by_transaction, ..Default::default() });
+    });
+    for (position, transaction) in transactions.into_iter().enumerate() {
+        let gathering = gathering.clone();
+        enrol(context.broker, transaction, Asker::Broker, context.wakeups, move |result, _| {
+            gathering.put(position, result);
+        });
+    }
+    gathering.release();
+}
+
+pub fn add_offsets(
+    context: Context,
+    request: AddOffsetsToTxnRequest,
+    reply: Reply<AddOffsetsToTxnRequest>,
+) {
+    let answer = move |outcome| {
+        let (error_code, _) = phrase(&reply, outcome);
+        reply.send(&AddOffsetsToTxnResponse { error_code, ..Default::default() });
+    };
+    let count = context.hosted().image().topic_named(OFFSETS_TOPIC).map(|it| it.partitions.len());
+    let Some(index) = count.and_then(|count| partition_for(&request.group_id, count)) else {
+        return answer(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE));
+    };
+    let add = Request::Add {
+        producer: Producer { id: request.producer_id, epoch: request.producer_epoch },
+        partitions: Partitions::from_iter([(OFFSETS_TOPIC, index as i32)]),
+        protocol: Protocol::Original,
+    };
+    let id = &request.transactional_id;
+    ask(context.broker, id, add, context.wakeups, |response, _| answer(response.granted()));
+}
+
+pub fn end_txn(context: Context, request: EndTxnRequest, reply: Reply<EndTxnRequest>) {
+    let is_v2 = reply.version() >= FIRST_END_UNDER_V2;
+    let end = Request::End {
+        producer: Producer { id: request.producer_id, epoch: request.producer_epoch },
+        outcome: if request.committed { Outcome::Commit } else { Outcome::Abort },
+        protocol: if is_v2 { Protocol::V2 } else { Protocol::Original },
+    };
+    ask(context.broker, &request.transactional_id, end, context.wakeups, |response, _| {
+        let (error_code, Producer { id, epoch }) = phrase(&reply, response.granted());
+        let response = EndTxnResponse { error_code, ..Default::default() };
+        reply.send(&EndTxnResponse { producer_id: id, producer_epoch: epoch, ..response });
+    });
+}
