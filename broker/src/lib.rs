@@ -8,6 +8,7 @@ mod coordination;
 mod groups;
 mod http;
 mod limits;
+pub mod logging;
 mod member;
 mod memory;
 mod metrics;

@@ -12,12 +12,13 @@ use tracing::error;
 
 use crate::broker::Broker;
 use crate::cluster::LocalReplicas;
-use crate::network::Pools;
+use crate::network::{LiveListeners, Pools};
 use crate::purgatory::Wakeups;
 
 pub struct Member {
     pub broker: Arc<Broker>,
     pub pools: Arc<Pools>,
+    pub live_listeners: LiveListeners,
 }
 
 impl LocalReplicas for Member {
@@ -31,9 +32,9 @@ impl LocalReplicas for Member {
         self.broker.groups.apply(&self.broker, &mut wakeups);
         self.broker.transactions.apply(&self.broker, &mut wakeups);
         wakeups.run();
-        if let Some(hosted) = self.broker.replicas.hosted()
-            && let Err(error) = self.pools.resize(&hosted.settings)
-        {
+        let Some(hosted) = self.broker.replicas.hosted() else { return };
+        self.live_listeners.follow(&hosted.settings, &self.broker, &self.pools);
+        if let Err(error) = self.pools.resize(&hosted.settings) {
             error!(%error, "cannot start all of num.io.threads and num.network.threads");
         }
     }

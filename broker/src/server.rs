@@ -96,7 +96,7 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
     groups::start(&broker)?;
     transactions::start(&broker)?;
     tokio::spawn(http::serve(http_socket, broker.clone()));
-    Ok(Member { broker, pools })
+    Ok(Member { broker, pools, live_listeners: Default::default() })
 }
 
 /// Returns the listeners, and the endpoints to advertise for them.

@@ -1,13 +1,15 @@
 //! A listening socket, and the thread that hands its connections to the processors in turn.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::future::pending;
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
 use klamm_settings::{BrokerSettings, Endpoint};
 use prometheus::IntGauge;
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::sync::SetOnce;
 use tracing::warn;
 
 use super::{Connection, Pools};
@@ -21,6 +23,20 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(250);
 pub struct Listener {
     name: Arc<str>,
     socket: TcpListener,
+    closing: Closing,
+}
+
+/// Tells a listener's connections that it was removed. One that cannot be costs them nothing.
+#[derive(Clone, Default)]
+pub(super) struct Closing(Option<Arc<SetOnce<()>>>);
+
+impl Closing {
+    pub async fn wait(&self) {
+        match &self.0 {
+            Some(closed) => *closed.wait().await,
+            None => pending().await,
+        }
+    }
 }
 
 /// A connection on its way to a processor.
@@ -28,6 +44,7 @@ pub(super) struct Accepted {
     pub stream: TcpStream,
     pub connection: Connection,
     pub counted: Counted,
+    pub closing: Closing,
 }
 
 impl Listener {
@@ -44,7 +61,10 @@ impl Listener {
         let mut failure = io::Error::other("the host has no address");
         for address in addresses {
             match listen(address, settings) {
-                Ok(socket) => return Ok(Self { name: endpoint.listener.as_str().into(), socket }),
+                Ok(socket) => {
+                    let name = endpoint.listener.as_str().into();
+                    return Ok(Self { name, socket, closing: Closing::default() });
+                }
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
                 Err(error) => failure = error,
             }
@@ -54,6 +74,19 @@ impl Listener {
 
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
+    }
+
+    pub(super) fn closable(self) -> Self {
+        Self { closing: Closing(Some(Arc::default())), ..self }
+    }
+
+    /// Ends the connections of a [closable](Self::closable) listener, and frees its port.
+    pub(super) fn close(&self) {
+        if let Some(closed) = &self.closing.0 {
+            _ = closed.set(());
+            // Wakes the thread that waits in `accept`.
+            _ = SockRef::from(&self.socket).shutdown(Shutdown::Both);
+        }
     }
 
     pub(super) fn accept_all(&self, broker: &Broker, pools: &Pools) {
@@ -66,6 +99,7 @@ impl Listener {
         for turn in (0..usize::MAX).cycle() {
             let (stream, peer) = match self.socket.accept() {
                 Ok(accepted) => accepted,
+                Err(_) if self.closing.0.as_ref().is_some_and(|it| it.initialized()) => return,
                 Err(error) => {
                     warn!(listener = &*self.name, %error, "cannot accept a connection");
                     thread::sleep(ACCEPT_BACKOFF);
@@ -85,7 +119,8 @@ impl Listener {
             }
             let (listener, memory) = (self.name.clone(), broker.memory.clone());
             let connection = Connection::new(peer, listener, inter_broker, memory, seat);
-            let accepted = Accepted { stream, connection, counted: Counted::new(&open) };
+            let (counted, closing) = (Counted::new(&open), self.closing.clone());
+            let accepted = Accepted { stream, connection, counted, closing };
             if pools.processor(turn).blocking_send(accepted).is_err() {
                 return;
             }

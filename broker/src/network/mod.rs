@@ -6,6 +6,7 @@ mod channel;
 mod connection;
 mod framing;
 mod hold;
+mod live_listeners;
 mod pools;
 mod processor;
 mod transmit;
@@ -19,6 +20,7 @@ pub use acceptor::Listener;
 pub use channel::{RequestChannel, Room};
 pub use connection::{Connection, Request, Responder};
 pub use hold::Hold;
+pub use live_listeners::LiveListeners;
 pub use pools::Pools;
 
 use self::channel::Job;

@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info};
 
-use super::acceptor::Accepted;
+use super::acceptor::{Accepted, Closing};
 use super::channel::{Job, Room};
 use super::connection::{Connection, PIPELINE_PLACES, Request, Response};
 use super::framing::Frames;
@@ -25,7 +25,7 @@ const EVICTED: &str =
 /// Returns once no connection is left, and none can come.
 pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accepted>) {
     let (busy, mut idle) = mpsc::channel::<()>(1);
-    while let Some(Accepted { stream, connection, counted }) = accepted.recv().await {
+    while let Some(Accepted { stream, connection, counted, closing }) = accepted.recv().await {
         let session = Session {
             broker: broker.clone(),
             connection: Arc::new(connection),
@@ -35,7 +35,7 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
         let busy = busy.clone();
         tokio::spawn(async move {
             let peer = session.connection.peer;
-            match session.serve(stream).await {
+            match session.serve(stream, closing).await {
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -76,7 +76,7 @@ struct Session {
 }
 
 impl Session {
-    async fn serve(&self, stream: std::net::TcpStream) -> io::Result<()> {
+    async fn serve(&self, stream: std::net::TcpStream, closing: Closing) -> io::Result<()> {
         stream.set_nonblocking(true)?;
         let mut stream = TcpStream::from_std(stream)?;
         let (reading, writing) = stream.split();
@@ -85,6 +85,7 @@ impl Session {
             ended = self.write_responses(writing.as_ref()) => ended,
             ended = self.read_requests(reading) => ended,
             () = self.connection.evicted() => Err(io::Error::new(ErrorKind::QuotaExceeded, EVICTED)),
+            () = closing.wait() => Err(io::Error::other("its listener was removed")),
             () = self.idled_out() => Err(io::Error::other("idle for connections.max.idle.ms")),
         }
     }

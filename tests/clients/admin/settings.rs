@@ -1,5 +1,7 @@
 //! Settings that change a running broker, groups' settings, and the older AlterConfigs.
 
+use std::net::{TcpListener, TcpStream};
+
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::alter_configs::{
     AlterConfigsRequest, AlterConfigsResource, AlterableConfig,
@@ -9,9 +11,10 @@ use klamm_wire::messages::list_config_resources::ListConfigResourcesRequest;
 
 use super::{BROKER, TOPIC, alter};
 use crate::harness::requests::{batch, metadata};
-use crate::harness::{Cluster, assert_mentions, wait_until};
+use crate::harness::{Cluster, Connection, Port, assert_mentions, wait_until};
 
 const GROUP: i8 = 32;
+const LOGGERS: i8 = 8;
 
 /// A setting's value and the number of its source.
 fn described(cluster: &Cluster, resource_type: i8, name: &str, key: &str) -> (String, i8) {
@@ -78,6 +81,68 @@ fn max_connections_changes_live() {
 }
 
 #[test]
+fn a_listener_is_added_kept_over_a_restart_and_removed() {
+    let mut cluster = Cluster::single(&[]);
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = Port::reserve();
+    let address = port.address();
+    let (fixed, _) = described(&cluster, BROKER, "0", "listeners");
+    let set = |cluster: &Cluster, list: &str| alter(cluster, BROKER, "0", "listeners", Some(list));
+    let both = format!("{fixed},EXTRA://{address}");
+    assert_mentions(&set(&cluster, &both).unwrap_err().1, &["EXTRA has no security protocol"]);
+
+    let map = "listener.security.protocol.map";
+    alter(&cluster, BROKER, "0", map, Some("PLAINTEXT:PLAINTEXT,EXTRA:PLAINTEXT")).unwrap();
+    for (list, cause) in [
+        (format!("EXTRA://{address}"), "is advertised"),
+        (format!("{fixed},EXTRA://{}", taken.local_addr().unwrap()), "cannot listen"),
+    ] {
+        assert_mentions(&set(&cluster, &list).unwrap_err().1, &[cause]);
+    }
+    let for_all = alter(&cluster, BROKER, "", "listeners", Some(&both));
+    assert_mentions(&for_all.unwrap_err().1, &["for one broker"]);
+
+    set(&cluster, &both).unwrap();
+    assert_eq!(described(&cluster, BROKER, "0", "listeners"), (both, 2));
+    assert_mentions(&alter(&cluster, BROKER, "0", map, None).unwrap_err().1, &["EXTRA"]);
+    cluster[0].kill();
+    cluster[0].start();
+    cluster.create_topic("t", 1, &[]);
+    let mut connection = Connection::open(address);
+    assert_eq!(connection.append("t", 1, &batch(&["a"])), 0);
+
+    alter(&cluster, BROKER, "0", "listeners", None).unwrap();
+    connection.assert_closed();
+    assert!(TcpStream::connect(address).is_err());
+}
+
+#[test]
+fn a_loggers_level_changes_until_the_broker_restarts() {
+    let mut cluster = Cluster::single(&[]);
+    let level = |cluster: &Cluster, logger| described(cluster, LOGGERS, "0", logger).0;
+    let set = |logger, level| alter(&cluster, LOGGERS, "0", logger, level).map_err(|it| it.0);
+    assert_eq!(set("no.such", Some("INFO")), Err(ErrorCode::INVALID_CONFIG));
+    assert_eq!(set("root", Some("LOUD")), Err(ErrorCode::INVALID_CONFIG));
+    assert_eq!(set("root", None), Err(ErrorCode::INVALID_REQUEST));
+
+    set("root", Some("WARN")).unwrap();
+    set("klamm.network", Some("DEBUG")).unwrap();
+    assert_eq!([level(&cluster, "klamm.network"), level(&cluster, "klamm.log")], ["DEBUG", "WARN"]);
+    // Left unread, the answer makes the close a reset, which only the debug level reports.
+    let mut connection = cluster.connect();
+    connection.send(&metadata("t", false));
+    assert!(connection.is_answered());
+    drop(connection);
+    cluster[0].wait_output("a connection ended");
+
+    set("klamm.network", None).unwrap();
+    assert_eq!(level(&cluster, "klamm.network"), "WARN");
+    cluster[0].kill();
+    cluster[0].start();
+    assert_eq!(level(&cluster, "root"), "INFO");
+}
+
+#[test]
 fn the_older_alter_configs_replaces_all_of_a_topics_settings() {
     let cluster = Cluster::single(&[]);
     cluster.create_topic("t", 1, &["retention.ms=5000", "segment.ms=5000"]);
@@ -111,6 +176,7 @@ fn a_group_has_settings_before_it_exists_and_after_a_restart() {
     assert_eq!(described(&cluster, GROUP, "g", key), ("50000".into(), 8));
     let all = [
         (GROUP, "g".into()),
+        (LOGGERS, "0".into()),
         (BROKER, "0".into()),
         (TOPIC, "__consumer_offsets".into()),
         (TOPIC, "__transaction_state".into()),

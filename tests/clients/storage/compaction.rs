@@ -13,6 +13,7 @@ use rdkafka::producer::BaseRecord;
 use rdkafka::{Message, TopicPartitionList};
 
 use super::{EAGER_RETENTION, wait_log_start};
+use crate::admin::{BROKER, alter};
 use crate::harness::requests::{ACKS_ALL, LATEST};
 use crate::harness::{Broker, Cluster, PATIENCE, now_ms, wait_for, wait_until};
 
@@ -98,6 +99,24 @@ fn a_tombstone_stays_for_its_retention_and_a_consumer_passes_the_gap_that_it_lea
         assert_eq!(read(&cluster, 3), expected[1..]);
         assert_eq!(cluster.connect().list_offset("t", LATEST).offset, Offset(5));
     }
+}
+
+#[test]
+fn the_cleaners_pause_pace_and_buffer_change_live() {
+    let crawling = ["log.cleaner.backoff.ms=3600000", "log.cleaner.io.max.bytes.per.second=1"];
+    let cluster = Cluster::single(&crawling);
+    cluster.create_topic("t", 1, &COMPACTED);
+    let newest = write_rounds(&cluster, &[], 100, 2);
+    for (key, value) in [
+        ("log.cleaner.dedupe.buffer.size", "1024"),
+        ("log.cleaner.backoff.ms", "20"),
+        ("log.cleaner.io.max.bytes.per.second", "1e9"),
+    ] {
+        alter(&cluster, BROKER, "", key, Some(value)).unwrap();
+    }
+    wait_entries(&cluster, &newest);
+    // The default buffer would take all the keys in one pass.
+    wait_until("several passes", || cluster[0].output().matches("compacted").count() > 2);
 }
 
 #[test]

@@ -44,12 +44,12 @@ settings! {
     // Listeners.
 
     /// Where the broker accepts connections. An empty host means every interface.
-    "listeners": Listeners = "PLAINTEXT://127.0.0.1:9092" => listeners: Vec<Endpoint>;
+    "listeners" [live]: Listeners = "PLAINTEXT://127.0.0.1:9092" => listeners: Vec<Endpoint>;
     /// The addresses given to clients and other brokers. A listener without one advertises its own,
     /// with the machine's host name in place of an empty or wildcard host.
     "advertised.listeners": Listeners => advertised_listeners: Vec<Endpoint>;
     /// Each listener's security protocol. Every listener in use must be PLAINTEXT.
-    "listener.security.protocol.map": ProtocolMap
+    "listener.security.protocol.map" [live]: ProtocolMap
         = "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT";
     /// The listener on which brokers reach each other. Without it, the only listener, or the one
     /// named PLAINTEXT.

@@ -17,6 +17,7 @@ pub enum Source {
     DynamicDefaultBroker = 3,
     StaticBroker = 4,
     Default = 5,
+    BrokerLogger = 6,
     Group = 8,
 }
 
@@ -53,8 +54,7 @@ impl Layers {
     }
 
     pub fn value(&self, name: &str) -> Option<String> {
-        self.derived
-            .get(name)
+        (self.this_broker.get(name).or(self.derived.get(name)))
             .cloned()
             .or_else(|| self.candidates(&[name]).into_iter().next()?.value)
     }

@@ -25,7 +25,7 @@ pub use describe::{Described, Synonym, describe_live_defaults};
 pub use error::{SettingsError, Warning};
 pub use group::GroupSettings;
 pub use layers::Source;
-pub use listeners::Endpoint;
+pub use listeners::{Endpoint, LISTENER_SETTINGS};
 pub use load::{from_pairs, load};
 pub use rule::Kind;
 pub use topic::TopicSettings;

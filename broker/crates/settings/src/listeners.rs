@@ -1,13 +1,13 @@
 //! Listeners: their syntax, and which are bound, advertised and used between brokers.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
+use std::{fmt, slice};
 
 use serde::{Deserialize, Serialize};
 
 use crate::layers::Layers;
 use crate::rule::items;
-use crate::{SettingsError, Warning};
+use crate::{BrokerSettings, SettingsError, Warning};
 
 pub(crate) const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
@@ -15,6 +15,11 @@ const BOUND: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const INTER_BROKER: &str = "inter.broker.listener.name";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
+
+/// Those that change live, each for one broker.
+pub const LISTENER_SETTINGS: [&str; 2] = [BOUND, PROTOCOL_MAP];
+/// Each costs a thread.
+const MAX_LIVE_LISTENERS: usize = 16;
 
 /// A listener's address.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +100,38 @@ pub(crate) fn resolve(
     layers.derived.insert(ADVERTISED.into(), list(&advertised));
     layers.derived.insert(INTER_BROKER.into(), inter_broker);
     Ok(())
+}
+
+impl BrokerSettings {
+    /// The listeners that a live setting adds to those that the broker started with.
+    pub fn live_listeners(&self) -> Vec<Endpoint> {
+        let fixed = self.fixed_listeners();
+        let is_added = |it: &&Endpoint| fixed.iter().all(|other| other.listener != it.listener);
+        // The file may have changed since the setting was accepted.
+        let is_plain = |it: &&Endpoint| check_protocols(&self.layers, slice::from_ref(it)).is_ok();
+        self.listeners.iter().filter(is_added).filter(is_plain).cloned().collect()
+    }
+
+    /// The same, or why the live settings cannot take effect as they stand.
+    pub fn checked_live_listeners(&self) -> Result<Vec<Endpoint>, SettingsError> {
+        let (layers, fixed) = (&self.layers, self.fixed_listeners());
+        if self.listeners.len() > fixed.len() + MAX_LIVE_LISTENERS {
+            let reason = format!("expected at most {MAX_LIVE_LISTENERS} more than at the start");
+            return Err(invalid(layers, BOUND, reason));
+        }
+        let bound = in_use(layers, BOUND, &[], &mut Vec::new())?;
+        check_protocols(layers, &bound)?;
+        if let Some(lost) = fixed.iter().find(|endpoint| !bound.contains(endpoint)) {
+            let reason = format!("{lost} is advertised, so it stays until the broker restarts");
+            return Err(invalid(layers, BOUND, reason));
+        }
+        Ok(self.live_listeners())
+    }
+
+    fn fixed_listeners(&self) -> Vec<Endpoint> {
+        let list = self.layers.derived.get(BOUND).map_or("", String::as_str);
+        items(list).filter_map(Endpoint::parse).collect()
+    }
 }
 
 fn invalid(layers: &Layers, key: &str, reason: impl Into<String>) -> SettingsError {

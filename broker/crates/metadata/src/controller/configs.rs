@@ -156,25 +156,30 @@ fn edit(
     let mut new_values = Configs::new();
     for (key, edit) in edits {
         repeats.check(key, "setting")?;
-        let list = || match is_list(key) {
-            true => Ok(configs.get(key).cloned().or_else(|| inherited(key)).unwrap_or_default()),
-            false => Err(invalid_config(format!(
-                "{key:.100} is not a list, so it can only be set or deleted"
-            ))),
+        if matches!(edit, ConfigEdit::Append(_) | ConfigEdit::Subtract(_)) && !is_list(key) {
+            let cause = format!("{key:.100} is not a list, so it can only be set or deleted");
+            return Err(invalid_config(cause));
+        }
+        let list = || configs.get(key).cloned().or_else(|| inherited(key)).unwrap_or_default();
+        match edit.applied_to(list) {
+            Some(value) => new_values.insert(key.clone(), value),
+            None => edited.remove(key),
         };
-        let value = match edit {
-            ConfigEdit::Set(value) => value.clone(),
-            ConfigEdit::Append(added) => join_distinct(items(&list()?).chain(items(added)), ""),
-            ConfigEdit::Subtract(removed) => join_distinct(items(&list()?), removed),
-            ConfigEdit::Delete => {
-                edited.remove(key);
-                continue;
-            }
-        };
-        new_values.insert(key.clone(), value);
     }
     edited.extend(validate(&new_values)?);
     Ok(edited)
+}
+
+impl ConfigEdit {
+    /// The setting's new value, if it has one. `list` gives the present one.
+    pub fn applied_to(&self, list: impl FnOnce() -> String) -> Option<String> {
+        match self {
+            Self::Set(value) => Some(value.clone()),
+            Self::Append(added) => Some(join_distinct(items(&list()).chain(items(added)), "")),
+            Self::Subtract(removed) => Some(join_distinct(items(&list()), removed)),
+            Self::Delete => None,
+        }
+    }
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

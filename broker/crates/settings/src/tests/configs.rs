@@ -209,7 +209,7 @@ fn only_settings_marked_live_change_live() {
     assert_eq!(settings.num_io_threads, 2);
     assert_eq!(settings.topic(&Configs::new()).producer_id_expiration, Duration::from_millis(7));
     let refusal = |words| validate_live_broker(&configs(words)).unwrap_err();
-    assert_mentions(refusal("listeners=A://:1"), &["listeners", "cannot change live"]);
+    assert_mentions(refusal("advertised.listeners=A://:1"), &["listeners", "cannot change live"]);
     assert_mentions(refusal("log.retention.hours=2"), &["cannot change live"]);
     assert_mentions(refusal("log.retention.mss=2"), &["nearest is log.retention.ms"]);
     assert!(!refusal("ssl.key.password=hunter2").to_string().contains("hunter2"));

@@ -9,7 +9,7 @@ use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResourceResponse, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 
-use super::{TOPIC, invalid, resource};
+use super::{BROKER_LOGGER, TOPIC, invalid, listeners, loggers, require_me, resource};
 use crate::api::admin::controller::{self, code_and_message};
 use crate::api::{Context, Reply};
 
@@ -63,32 +63,48 @@ fn alter(
     validate_only: bool,
     done: impl FnOnce(Vec<AlterConfigsResourceResponse>) + Send + 'static,
 ) {
-    let named: Vec<_> = asked.iter().map(|it| (it.kind, it.name.clone())).collect();
-    let me = context.broker.settings.node_id;
-    let changes = asked.into_iter().map(|Asked { kind, name, edits, replaces_all }| {
-        if kind == TOPIC && name.is_empty() {
-            return Err(invalid("name a topic: the defaults for topics are broker settings"));
-        }
-        Ok(ConfigChange { resource: resource(kind, &name, me)?, replaces_all, edits: edits? })
-    });
-    controller::ask::<_, ()>(
+    let hosted = context.hosted();
+    let me = hosted.settings.node_id;
+    let (mut named, mut changes) = (Vec::new(), Vec::new());
+    for Asked { kind, name, edits, replaces_all } in asked {
+        let settled_here = if kind == BROKER_LOGGER && !replaces_all {
+            Some(require_me(&name, me).and_then(|()| loggers::alter(&edits?, validate_only)))
+        } else if kind == TOPIC && name.is_empty() {
+            Some(Err(invalid("name a topic: the defaults for topics are broker settings")))
+        } else {
+            changes.push(resource(kind, &name, me).and_then(|resource| {
+                let mut change = ConfigChange { resource, replaces_all, edits: edits? };
+                listeners::check(&hosted, &mut change).map(|()| change)
+            }));
+            None
+        };
+        named.push((kind, name, settled_here));
+    }
+
+    let respond = move |outcomes: Vec<Result<(), ApiError>>| {
+        let mut outcomes = outcomes.into_iter();
+        let responses = named.into_iter().filter_map(|(resource_type, resource_name, settled)| {
+            let (error_code, error_message) =
+                code_and_message(&settled.or_else(|| outcomes.next())?);
+            Some(AlterConfigsResourceResponse {
+                error_code,
+                error_message,
+                resource_type,
+                resource_name,
+            })
+        });
+        done(responses.collect());
+    };
+    // Levels are wanted most when the controller does not answer.
+    if changes.is_empty() {
+        return respond(Vec::new());
+    }
+    controller::ask(
         context.broker,
-        changes,
+        changes.into_iter(),
         |changes| Command::AlterConfigs { changes, validate_only },
         TIMEOUT,
-        move |_, outcomes| {
-            let responses = named.into_iter().zip(outcomes).map(|(name, outcome)| {
-                let (error_code, error_message) = code_and_message(&outcome);
-                let (resource_type, resource_name) = name;
-                AlterConfigsResourceResponse {
-                    error_code,
-                    error_message,
-                    resource_type,
-                    resource_name,
-                }
-            });
-            done(responses.collect());
-        },
+        move |_, outcomes| respond(outcomes),
     );
 }
 

@@ -10,7 +10,7 @@ use klamm_wire::messages::describe_configs::{
 };
 use klamm_wire::{ApiError, ErrorCode};
 
-use super::{GROUP, invalid, resource};
+use super::{BROKER_LOGGER, GROUP, invalid, loggers, require_me, resource};
 use crate::api::admin::controller::code_and_message;
 use crate::api::{Context, Reply};
 use crate::replication::Hosted;
@@ -31,14 +31,17 @@ pub fn describe_configs(
         groups += usize::from(asked.resource_type == GROUP);
         let described = if asked.resource_type == GROUP && groups > MAX_CONFIGURED_GROUPS {
             Err(invalid(format!("one request describes at most {MAX_CONFIGURED_GROUPS} groups")))
+        } else if asked.resource_type == BROKER_LOGGER {
+            require_me(&asked.resource_name, hosted.settings.node_id)
+                .map(|()| loggers::describe().collect::<Vec<_>>())
         } else {
             describe(&hosted, asked)
+                .map(|configs| configs.into_iter().map(|it| entry(it, &request)).collect())
         };
         let (error_code, error_message) = code_and_message(&described);
         let keys = asked.configuration_keys.as_deref().unwrap_or_default();
         let configs = (described.into_iter().flatten())
-            .filter(|config| keys.is_empty() || keys.contains(&config.name))
-            .map(|config| entry(config, &request));
+            .filter(|config| keys.is_empty() || keys.contains(&config.name));
         DescribeConfigsResult {
             error_code,
             error_message,

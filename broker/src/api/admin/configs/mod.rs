@@ -2,6 +2,8 @@
 
 mod alter;
 mod describe;
+mod listeners;
+mod loggers;
 
 use klamm_metadata::{ConfigResource, validate_topic_name};
 use klamm_wire::messages::list_config_resources::{
@@ -26,18 +28,22 @@ fn invalid(cause: impl Into<String>) -> ApiError {
 }
 
 /// A broker's own settings are the business of that broker, `me`, as in Kafka.
+fn require_me(name: &str, me: BrokerId) -> Result<(), ApiError> {
+    match name.parse().map(BrokerId) {
+        Ok(id) if id == me => Ok(()),
+        Ok(id) => Err(invalid(format!("this is broker {me}; ask broker {id} itself"))),
+        Err(_) => Err(invalid("a broker is named by its node.id")),
+    }
+}
+
 fn resource(kind: i8, name: &str, me: BrokerId) -> Result<ConfigResource, ApiError> {
     match (kind, name) {
         (TOPIC, _) => validate_topic_name(name).map(|()| ConfigResource::Topic(name.to_owned())),
         (BROKER, "") => Ok(ConfigResource::Cluster),
-        (BROKER, _) => match name.parse().map(BrokerId) {
-            Ok(id) if id == me => Ok(ConfigResource::Broker(id)),
-            Ok(id) => Err(invalid(format!("this is broker {me}; ask broker {id} itself"))),
-            Err(_) => Err(invalid("a broker is named by its node.id, and all brokers by \"\"")),
-        },
+        (BROKER, _) => require_me(name, me).map(|()| ConfigResource::Broker(me)),
         (GROUP, "") => Err(invalid("name a group: the defaults for groups are broker settings")),
         (GROUP, _) => Ok(ConfigResource::Group(name.to_owned())),
-        (BROKER_LOGGER, _) => Err(invalid("log levels do not change live; see logging.level")),
+        (BROKER_LOGGER, _) => Err(invalid("log levels change through IncrementalAlterConfigs")),
         (CLIENT_METRICS, _) => Err(invalid("Klamm collects no metrics from clients")),
         _ => Err(invalid(format!("resources of type {kind} have no settings"))),
     }
@@ -63,7 +69,7 @@ pub fn list_resources(
     for resource_type in RESOURCE_TYPES.into_iter().filter(|kind| asked.contains(kind)) {
         let names = match resource_type {
             GROUP => image.configured_groups().map(str::to_owned).collect(),
-            BROKER => (listed_brokers(image, &reply.connection().listener, true))
+            BROKER | BROKER_LOGGER => (listed_brokers(image, &reply.connection().listener, true))
                 .map(|(broker, _)| broker.id.to_string())
                 .collect(),
             TOPIC => image.topics().map(|topic| topic.name.clone()).collect(),
