@@ -3,10 +3,12 @@
 mod cluster;
 mod failover;
 mod groups;
+mod jvm;
 mod report;
 mod round;
 mod throughput;
 mod tools;
+mod transactions;
 mod warm_up;
 
 use std::path::{self, PathBuf};
@@ -42,6 +44,13 @@ enum Other {
     Groups {
         #[command(flatten)]
         plan: groups::Plan,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Measures commits per second, and their p99, for small transactions
+    Transactions {
+        #[command(flatten)]
+        plan: transactions::Plan,
         #[command(flatten)]
         options: Options,
     },
@@ -81,6 +90,7 @@ fn main() -> ExitCode {
     let outcome = match other {
         Some(Other::Failover { plan, options }) => failover::run(&plan, &options),
         Some(Other::Groups { plan, options }) => groups::run(&plan, &options),
+        Some(Other::Transactions { plan, options }) => transactions::run(&plan, &options),
         None => throughput::run(&plan, &options.expect("required without a command")),
     };
     match outcome {

@@ -17,6 +17,26 @@ pub struct Pair<T> {
     pub klamm: T,
 }
 
+impl<T> Pair<T> {
+    /// Gives each contender a turn. They alternate at going first, from round to round.
+    pub fn in_turn<C>(
+        round: u32,
+        kafka: C,
+        klamm: C,
+        mut turn: impl FnMut(C) -> Result<T>,
+    ) -> Result<Self> {
+        // Fields are evaluated as written.
+        Ok(match round % 2 {
+            0 => Self { klamm: turn(klamm)?, kafka: turn(kafka)? },
+            _ => Self { kafka: turn(kafka)?, klamm: turn(klamm)? },
+        })
+    }
+
+    pub fn map<U>(&self, read: impl Fn(&T) -> U) -> Pair<U> {
+        Pair { kafka: read(&self.kafka), klamm: read(&self.klamm) }
+    }
+}
+
 pub struct Comparison {
     pub idle_resident_mib: Pair<f64>,
     pub warm_up_turns: Pair<usize>,
@@ -45,10 +65,7 @@ pub fn print_setting(options: &Options, rounds: u32) -> Result<()> {
 
 pub fn print_comparison(title: &str, comparison: &Comparison) {
     let measure = |name: &str, read: fn(&Turn) -> f64| {
-        let rounds = comparison
-            .rounds
-            .iter()
-            .map(|round| Pair { kafka: read(&round.kafka), klamm: read(&round.klamm) });
+        let rounds = comparison.rounds.iter().map(|round| round.map(read));
         println!("{}", row(name, &rounds.collect::<Vec<_>>()));
     };
     let Pair { kafka, klamm } = comparison.warm_up_turns;

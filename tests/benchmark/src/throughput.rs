@@ -75,12 +75,8 @@ fn compare(
     let mut rounds = Vec::new();
     for round in 1..=plan.rounds {
         let name = format!("round-{round}");
-        let mut turn = |cluster: &mut Cluster| logged_turn(tools, cluster, &name, records);
-        // Fields are evaluated as written, so the contenders take turns at going first.
-        rounds.push(match round % 2 {
-            0 => Pair { klamm: turn(&mut klamm)?, kafka: turn(&mut kafka)? },
-            _ => Pair { kafka: turn(&mut kafka)?, klamm: turn(&mut klamm)? },
-        });
+        let turn = |cluster: &mut Cluster| logged_turn(tools, cluster, &name, records);
+        rounds.push(Pair::in_turn(round, &mut kafka, &mut klamm, turn)?);
     }
     Ok(Comparison { idle_resident_mib, warm_up_turns, rounds })
 }

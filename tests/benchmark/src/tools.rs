@@ -1,31 +1,22 @@
 //! Kafka's own perf tools and admin client, in one long-lived JVM (`Driver.java`) for both contenders.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::ChildStdin;
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use klamm_rig::process::Process;
+use anyhow::Result;
 use klamm_rig::wait;
-use tempfile::TempDir;
 
 use crate::Options;
 use crate::cluster::Cluster;
+use crate::jvm::{COMMAND_LIMIT, Jvm};
 
 pub const RECORD_BYTES: usize = 1024;
 const PAYLOADS: usize = 1000;
-const COMMAND_LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Tools {
-    jvm: Process,
-    input: ChildStdin,
-    output: Receiver<String>,
+    jvm: Jvm,
     payloads: PathBuf,
-    _folder: TempDir,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,58 +44,39 @@ pub struct Sends {
 
 impl Tools {
     pub fn start(options: &Options) -> Result<Self> {
-        let folder = options.scratch_folder()?;
-        let source = folder.path().join("Driver.java");
-        fs::write(&source, include_str!("Driver.java"))?;
+        let jvm = Jvm::start(include_str!("Driver.java"), options)?;
 
         // With --record-size the producer draws every byte afresh, and that would be most of its work.
-        let payloads = folder.path().join("payloads");
+        let payloads = jvm.folder().join("payloads");
         let mut random = fastrand::Rng::with_seed(0);
         let lines = (0..PAYLOADS)
             .map(|_| (0..RECORD_BYTES).map(|_| random.alphanumeric()).collect::<String>());
         fs::write(&payloads, lines.collect::<Vec<_>>().join("\n"))?;
-
-        let mut java = options.java();
-        java.args([
-            "-Xms512M",
-            "-Xmx512M",
-            "-XX:+UseParallelGC",
-            "-Duser.language=en",
-            "-Duser.country=US",
-        ]);
-        let (jvm, input, stdout) =
-            Process::start_piped(java.arg(source), &folder.path().join("tools.log"))?;
-        let (sender, output) = mpsc::sync_channel(1000);
-        thread::spawn(move || {
-            BufReader::new(stdout)
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(line))
-        });
-        Ok(Self { jvm, input, output, payloads, _folder: folder })
+        Ok(Self { jvm, payloads })
     }
 
     pub fn await_brokers(&mut self, cluster: &Cluster) -> Result<()> {
         wait::until("every broker to join", COMMAND_LIMIT, || {
             let brokers: usize =
-                self.ask(&["brokers", &cluster.bootstrap], |line| line.parse().ok())?;
+                self.jvm.ask(&["brokers", &cluster.bootstrap], |line| line.parse().ok())?;
             Ok((brokers == cluster.size()).then_some(()))
         })
     }
 
     pub fn create_topic(&mut self, cluster: &Cluster, topic: &str, partitions: u16) -> Result<()> {
-        self.run(&[
-            "create",
-            &cluster.bootstrap,
-            topic,
-            &partitions.to_string(),
-            &cluster.size().to_string(),
-        ])
-        .map(drop)
+        self.jvm
+            .run(&[
+                "create",
+                &cluster.bootstrap,
+                topic,
+                &partitions.to_string(),
+                &cluster.size().to_string(),
+            ])
+            .map(drop)
     }
 
     pub fn delete_topic(&mut self, cluster: &Cluster, topic: &str) -> Result<()> {
-        self.run(&["delete", &cluster.bootstrap, topic]).map(drop)
+        self.jvm.run(&["delete", &cluster.bootstrap, topic]).map(drop)
     }
 
     /// Waits until every partition has a leader that answers.
@@ -114,7 +86,7 @@ impl Tools {
         topic: &str,
         partitions: u16,
     ) -> Result<u64> {
-        self.ask(&["count", &cluster.bootstrap, topic, &partitions.to_string()], |line| {
+        self.jvm.ask(&["count", &cluster.bootstrap, topic, &partitions.to_string()], |line| {
             line.parse().ok()
         })
     }
@@ -130,7 +102,7 @@ impl Tools {
             ["--payload-file", &payloads],
             ["--command-property", "acks=all"],
         ];
-        self.ask(&[&["ProducerPerformance"], options.as_flattened()].concat(), parse_produced)
+        self.jvm.ask(&[&["ProducerPerformance"], options.as_flattened()].concat(), parse_produced)
     }
 
     /// From the start of the topic, if `group` is new.
@@ -149,12 +121,12 @@ impl Tools {
             ["--num-records", &records],
             ["--timeout", "30000"],
         ];
-        self.ask(&[&["ConsumerPerformance"], options.as_flattened()].concat(), parse_consumed)
+        self.jvm.ask(&[&["ConsumerPerformance"], options.as_flattened()].concat(), parse_consumed)
     }
 
     /// The id and the epoch of Kafka's active controller.
     pub fn quorum_leader(&mut self, cluster: &Cluster) -> Result<(usize, u64)> {
-        self.ask(&["quorum", &cluster.bootstrap], |line| {
+        self.jvm.ask(&["quorum", &cluster.bootstrap], |line| {
             let (id, epoch) = line.split_once(' ')?;
             Some((id.parse().ok()?, epoch.parse().ok()?))
         })
@@ -162,30 +134,11 @@ impl Tools {
 
     /// Starts a producer that writes to each partition in turn. Returns once it has settled.
     pub fn start_steady(&mut self, cluster: &Cluster, topic: &str) -> Result<()> {
-        self.run(&["start-steady", &cluster.bootstrap, topic]).map(drop)
+        self.jvm.run(&["start-steady", &cluster.bootstrap, topic]).map(drop)
     }
 
     pub fn stop_steady(&mut self, cluster: &Cluster) -> Result<Sends> {
-        self.ask(&["stop-steady", &cluster.bootstrap], parse_sends)
-    }
-
-    fn ask<T>(&mut self, command: &[&str], parse: impl Fn(&str) -> Option<T>) -> Result<T> {
-        let lines = self.run(command)?;
-        let answer = lines.iter().find_map(|line| parse(line));
-        answer.with_context(|| {
-            format!("{} printed no result: {lines:?}; {}", command[0], self.jvm.log_tail())
-        })
-    }
-
-    fn run(&mut self, command: &[&str]) -> Result<Vec<String>> {
-        writeln!(self.input, "{}", command.join("\t"))?;
-        let mut lines = Vec::new();
-        wait::until(command[0], COMMAND_LIMIT, || {
-            lines.extend(self.output.try_iter());
-            self.jvm.ensure_running()?;
-            Ok(lines.pop_if(|line| line == "done"))
-        })?;
-        Ok(lines)
+        self.jvm.ask(&["stop-steady", &cluster.bootstrap], parse_sends)
     }
 }
 

@@ -19,7 +19,7 @@ pub fn until_steady(mut take_turn: impl FnMut(usize) -> Result<f64>) -> Result<u
             return Ok(turn);
         }
     }
-    bail!("still speeding up after {MAX_TURNS} warm-up turns: raise --records")
+    bail!("still speeding up after {MAX_TURNS} warm-up turns: make the turns longer")
 }
 
 #[cfg(test)]
