@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
-use crate::checker::{History, Record};
+use crate::checker::records::{History, Record};
 use crate::cluster::{GROUP, PARTITIONS, TOPIC};
 use crate::{PATIENCE, time_of_day};
 
@@ -83,7 +83,10 @@ impl Client {
         let client: BaseConsumer<_> = consumer_config(bootstrap, GROUP)
             .set("debug", "cgrp")
             .set_log_level(RDKafkaLogLevel::Debug)
-            .create_with_context(Logged { file: File::create(log)?, is_stranded: false.into() })?;
+            .create_with_context(Logged {
+                diary: Diary::create(log)?,
+                is_stranded: false.into(),
+            })?;
         client.subscribe(&[TOPIC])?;
         let ledger = ledger.clone();
         Ok(Self::spawn(move |stopping| {
@@ -107,14 +110,18 @@ impl Client {
         }))
     }
 
-    fn spawn(work: impl FnOnce(&AtomicBool) -> Result<()> + Send + 'static) -> Self {
+    pub fn spawn(work: impl FnOnce(&AtomicBool) -> Result<()> + Send + 'static) -> Self {
         let stopping = Arc::new(AtomicBool::new(false));
         Self { stopping: stopping.clone(), thread: thread::spawn(move || work(&stopping)) }
     }
 
+    pub fn ask_to_stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
     /// A producer first waits for an answer to every record.
     pub fn stop(self) -> Result<()> {
-        self.stopping.store(true, Ordering::Relaxed);
+        self.ask_to_stop();
         self.thread.join().unwrap_or_else(|_| bail!("a client panicked"))
     }
 }
@@ -143,18 +150,42 @@ fn commit(client: &BaseConsumer<Logged>, ledger: &Ledger, stopping: &AtomicBool)
     Ok(())
 }
 
-/// Keeps the consumer's side of the group's story, for when a run fails.
+/// Sleeps for `time`, or until `stopping` is set.
+pub fn rest(time: Duration, stopping: &AtomicBool) {
+    let started = Instant::now();
+    while started.elapsed() < time && !stopping.load(Ordering::Relaxed) {
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Keeps the clients' side of the story, for when a run fails.
+pub struct Diary(File);
+
+impl Diary {
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self(File::create(path)?))
+    }
+
+    pub fn note(&self, event: &str) {
+        _ = (&self.0).write_all(format!("{} {event}\n", time_of_day()).as_bytes());
+    }
+}
+
+/// librdkafka does not retry an OffsetFetch that meets NOT_COORDINATOR. It leaves the partitions
+/// idle until the application rejoins, and only its log tells that error from the passing ones.
+pub fn strands(logged: &str) -> bool {
+    logged.contains("Offset fetch error")
+}
+
 struct Logged {
-    file: File,
-    /// librdkafka does not retry an OffsetFetch that meets NOT_COORDINATOR. It leaves the partitions
-    /// idle until the application rejoins, and only its log tells that error from the passing ones.
+    diary: Diary,
     is_stranded: AtomicBool,
 }
 
 impl ClientContext for Logged {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.is_stranded.fetch_or(message.contains("Offset fetch error"), Ordering::Relaxed);
-        _ = (&self.file).write_all(format!("{} {facility} {message}\n", time_of_day()).as_bytes());
+        self.is_stranded.fetch_or(strands(message), Ordering::Relaxed);
+        self.diary.note(&format!("{facility} {message}"));
     }
 }
 
@@ -186,7 +217,7 @@ impl ProducerContext for Deliveries {
 }
 
 /// Quick to give up on a connection, so that retries race with the requests that they repeat.
-fn config(bootstrap: &str) -> ClientConfig {
+pub fn config(bootstrap: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
     config
         .set("bootstrap.servers", bootstrap)
@@ -214,9 +245,14 @@ pub fn consumer_config(bootstrap: &str, group: &str) -> ClientConfig {
 }
 
 pub fn record_in(message: &impl Message) -> Result<Record> {
+    numbers_in(message).map(|[producer, number]| Record { producer, number })
+}
+
+/// Every record of the harness is a few numbers, with spaces between them.
+pub fn numbers_in<const N: usize>(message: &impl Message) -> Result<[usize; N]> {
     let parse = || {
-        let (producer, number) = str::from_utf8(message.payload()?).ok()?.split_once(' ')?;
-        Some(Record { producer: producer.parse().ok()?, number: number.parse().ok()? })
+        let words = str::from_utf8(message.payload()?).ok()?.split(' ');
+        words.map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
     };
     parse().with_context(|| format!("no producer wrote {:?}", message.payload()))
 }

@@ -4,22 +4,35 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use klamm_metadata::OFFSETS_TOPIC;
+use klamm_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_rig::network::{KAFKA_PORT, Network};
 use klamm_rig::peer::{Peer, View};
 use klamm_rig::sandbox::Sandbox;
 use klamm_rig::store_link::controller_in;
 use klamm_rig::wait;
+use klamm_wire::BrokerId;
+use klamm_wire::messages::list_offsets::{
+    ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
+};
 use klamm_wire::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequestGroup};
 
-use crate::PATIENCE;
 use crate::broker::Broker;
+use crate::checker::transactions::Ends;
 use crate::plan::Aim;
+use crate::{PATIENCE, pipeline, transactions};
 
 pub const BROKERS: usize = 3;
 pub const PARTITIONS: i32 = 6;
 pub const TOPIC: &str = "faults";
 pub const GROUP: &str = "faults";
+
+/// With their numbers of partitions.
+const CREATED_TOPICS: [(&str, i32); 3] = [
+    (TOPIC, PARTITIONS),
+    (transactions::TOPIC, transactions::PARTITIONS),
+    (pipeline::TOPIC, pipeline::PARTITIONS),
+];
+const INTERNAL_TOPICS: [(&str, i32); 2] = [(OFFSETS_TOPIC, 1), (TRANSACTIONS_TOPIC, 1)];
 
 /// A fault is not held up for long by a broker that cannot say whom to aim at.
 const AIM_LIMIT: Duration = Duration::from_millis(100);
@@ -40,10 +53,12 @@ impl Cluster {
         let view = View(Default::default());
         let mut cluster = Self { network, brokers, store: folder.join("store"), view };
         cluster.brokers.iter_mut().try_for_each(Broker::start)?;
-        cluster.await_health(&[OFFSETS_TOPIC])?;
-        let leaders: Vec<_> = (0..BROKERS).cycle().take(PARTITIONS as usize).collect();
-        cluster.peer(0, PATIENCE)?.create_topic(TOPIC, &leaders, BROKERS)?;
-        cluster.await_health(&[TOPIC])?;
+        cluster.await_health(&INTERNAL_TOPICS.map(|(topic, _)| topic))?;
+        for (topic, partitions) in CREATED_TOPICS {
+            let leaders: Vec<_> = (0..BROKERS).cycle().take(partitions as usize).collect();
+            cluster.peer(0, PATIENCE)?.create_topic(topic, &leaders, BROKERS)?;
+        }
+        cluster.await_health(&CREATED_TOPICS.map(|(topic, _)| topic))?;
         Ok(cluster)
     }
 
@@ -81,8 +96,13 @@ impl Cluster {
             Aim::Broker(id) => return Ok(id),
             Aim::Controller => return Ok(controller_in(&self.store)?.0),
             Aim::LeaderOf(index) => (TOPIC, index),
-            Aim::Coordinator => (OFFSETS_TOPIC, 0),
+            Aim::GroupCoordinator => (OFFSETS_TOPIC, 0),
+            Aim::TransactionCoordinator => (TRANSACTIONS_TOPIC, 0),
         };
+        self.leader_of(topic, index)
+    }
+
+    fn leader_of(&mut self, topic: &str, index: i32) -> Result<usize> {
         let before = self.view.leader(topic, index);
         for id in (0..BROKERS).filter(|&id| self.brokers[id].is_running()) {
             if let Ok(view) = self.peer(id, AIM_LIMIT)?.view()
@@ -99,13 +119,13 @@ impl Cluster {
         Ok((self.view.leader_epochs(), controller_in(&self.store)?.1 - 1))
     }
 
-    /// The group's committed offset in each partition.
-    pub fn committed_offsets(&mut self) -> Result<Vec<Option<i64>>> {
-        let group = OffsetFetchRequestGroup { group_id: GROUP.into(), ..Default::default() };
+    /// A group's committed offset in each partition.
+    pub fn committed_offsets(&mut self, group: &str) -> Result<Vec<Option<i64>>> {
+        let group = OffsetFetchRequestGroup { group_id: group.into(), ..Default::default() };
         let groups = vec![OffsetFetchRequestGroup { topics: None, ..group }];
         let request = OffsetFetchRequest { groups, ..Default::default() };
         let group = wait::until("the coordinator to answer", PATIENCE, || {
-            let coordinator = self.resolve(Aim::Coordinator)?;
+            let coordinator = self.resolve(Aim::GroupCoordinator)?;
             let mut response = self.peer(coordinator, PATIENCE)?.call(&request)?;
             Ok(response.groups.pop_if(|group| group.error_code.is_ok()))
         })?;
@@ -117,10 +137,46 @@ impl Cluster {
         Ok(offsets)
     }
 
+    /// Every partition's ends, once no transaction is open or when patience runs out.
+    pub fn ends_once_stable(&mut self) -> Result<Vec<Ends>> {
+        let mut latest = None;
+        let outcome = wait::until("all transactions to end", PATIENCE, || {
+            let ends = all_partitions().map(|(topic, index)| self.ends(topic, index));
+            let Some(ends) = ends.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+            let ends = latest.insert(ends);
+            Ok(ends.iter().all(|it| it.last_stable == it.high_watermark).then_some(()))
+        });
+        latest.with_context(|| format!("some partition never told its ends: {outcome:?}"))
+    }
+
+    fn ends(&mut self, topic: &str, partition_index: i32) -> Result<Option<Ends>> {
+        let leader = self.leader_of(topic, partition_index)?;
+        let mut peer = self.peer(leader, PATIENCE)?;
+        let mut end = |isolation_level| {
+            let latest =
+                ListOffsetsPartition { partition_index, timestamp: -1, ..Default::default() };
+            let topics = vec![ListOffsetsTopic { name: topic.into(), partitions: vec![latest] }];
+            let request = ListOffsetsRequest {
+                replica_id: BrokerId(-1),
+                isolation_level,
+                topics,
+                timeout_ms: 0,
+            };
+            let mut answers = peer.call(&request)?.topics.into_iter().flat_map(|it| it.partitions);
+            anyhow::Ok(answers.find(|it| it.error_code.is_ok()).map(|it| it.offset.0))
+        };
+        let partition = format!("{topic}-{partition_index}");
+        let ends = end(1)?.zip(end(0)?);
+        Ok(ends.map(|(last_stable, high_watermark)| Ends {
+            partition,
+            last_stable,
+            high_watermark,
+        }))
+    }
+
     /// Waits until all replicas of each partition hold the same bytes.
     pub fn await_identical_logs(&self) -> Result<()> {
-        let partitions = (0..PARTITIONS).map(|index| format!("{TOPIC}-{index}"));
-        for name in partitions.chain([format!("{OFFSETS_TOPIC}-0")]) {
+        for name in all_partitions().map(|(topic, index)| format!("{topic}-{index}")) {
             wait::until(&format!("the replicas of {name} to be identical"), PATIENCE, || {
                 let logs = self.brokers.iter().map(|broker| broker.stored(&name));
                 let logs = logs.collect::<Result<Vec<_>>>()?;
@@ -133,4 +189,9 @@ impl Cluster {
     fn peer(&self, id: usize, limit: Duration) -> Result<Peer> {
         Peer::new(self.network.address(id, KAFKA_PORT), limit)
     }
+}
+
+fn all_partitions() -> impl Iterator<Item = (&'static str, i32)> {
+    let topics = CREATED_TOPICS.into_iter().chain(INTERNAL_TOPICS);
+    topics.flat_map(|(topic, partitions)| (0..partitions).map(move |index| (topic, index)))
 }

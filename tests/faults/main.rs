@@ -5,10 +5,13 @@ mod checker;
 mod clients;
 mod cluster;
 mod inject;
+mod pipeline;
 mod plan;
 mod power_loss;
 mod read_back;
 mod run;
+mod transactional;
+mod transactions;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -21,7 +24,6 @@ use klamm_rig::wait;
 use tempfile::TempDir;
 
 use cluster::Cluster;
-use plan::Wave;
 use run::Run;
 
 /// How long anything may take that should happen by itself, such as recovery from an episode.
@@ -36,6 +38,9 @@ struct Options {
     /// Picks the faults, their aims and their delays [default: a new one]
     #[arg(long)]
     seed: Option<u64>,
+    /// How the harness starts a process of its pipeline
+    #[arg(long, hide = true, num_args = 2, value_names = ["ID", "BOOTSTRAP"])]
+    worker: Vec<String>,
 }
 
 fn main() -> ExitCode {
@@ -49,22 +54,25 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
+    if let [id, bootstrap] = &options.worker[..] {
+        match pipeline::worker::run(id, bootstrap)? {}
+    }
     let sandbox = sandbox::enter()?;
     wait::catch_signals()?;
     let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let mut folder = TempDir::with_prefix_in("faults-", env!("CARGO_TARGET_TMPDIR"))?;
     println!("--seed {seed} --faults {}, in {}", options.faults, folder.path().display());
 
-    let outcome = endure(&plan::episodes(seed, options.faults.into()), &sandbox, folder.path());
+    let outcome = endure(seed, options.faults.into(), &sandbox, folder.path());
     folder.disable_cleanup(outcome.is_err());
     outcome.with_context(|| {
         format!("seed {seed} failed, and its logs and volumes are in {}", folder.path().display())
     })
 }
 
-fn endure(episodes: &[Vec<Wave>], sandbox: &Sandbox, folder: &Path) -> Result<()> {
-    let mut run = Run::start(Cluster::start(sandbox, folder)?, folder)?;
-    episodes.iter().try_for_each(|waves| run.episode(waves))?;
+fn endure(seed: u64, faults: usize, sandbox: &Sandbox, folder: &Path) -> Result<()> {
+    let mut run = Run::start(Cluster::start(sandbox, folder)?, folder, seed)?;
+    plan::episodes(seed, faults).iter().try_for_each(|waves| run.episode(waves))?;
     run.finish()
 }
 

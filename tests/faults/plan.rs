@@ -80,7 +80,8 @@ const DECK: [Kind; 22] = {
 pub enum Aim {
     Controller,
     LeaderOf(i32),
-    Coordinator,
+    GroupCoordinator,
+    TransactionCoordinator,
     Broker(usize),
 }
 
@@ -172,10 +173,11 @@ impl Dealer {
     }
 
     fn fault(&mut self, kind: Kind) -> Fault {
-        let aim = match self.random.u8(0..10) {
+        let aim = match self.random.u8(0..12) {
             0..3 => Aim::Controller,
             3..7 => Aim::LeaderOf(self.random.i32(0..PARTITIONS)),
-            7..9 => Aim::Coordinator,
+            7..9 => Aim::GroupCoordinator,
+            9..11 => Aim::TransactionCoordinator,
             _ => Aim::Broker(self.random.usize(0..BROKERS)),
         };
         Fault { kind, aim, seed: self.random.u64(..) }

@@ -1,23 +1,29 @@
 //! One run: episodes of faults under load, and then the verdict.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
 use klamm_rig::wait;
 
 use crate::broker::Broker;
-use crate::checker::{self, Audit, History};
+use crate::checker::records::{Audit, History};
+use crate::checker::transactions::Tally;
 use crate::clients::{Client, Ledger};
-use crate::cluster::{Cluster, TOPIC};
+use crate::cluster::{Cluster, GROUP, TOPIC};
+use crate::pipeline::{self, Pipeline};
 use crate::plan::{Kind, Wave};
-use crate::{PATIENCE, inject, read_back, time_of_day};
+use crate::transactions::{self, Transactions};
+use crate::{PATIENCE, checker, inject, read_back, time_of_day};
 
 /// Far below what the clients manage. A run with less has tested little.
 const MIN_RECORDS_PER_FAULT: usize = 100;
 const MIN_COMMITS_PER_FAULT: usize = 5;
+const MAX_FAULTS_PER_WORKER_KILL: usize = 12;
 const VIOLATIONS_SHOWN: usize = 10;
 
 pub struct Run {
@@ -27,19 +33,24 @@ pub struct Run {
     producers: Vec<Client>,
     producers_started: usize,
     consumer: Client,
+    transactions: Transactions,
+    pipeline: Pipeline,
     faults: BTreeMap<Kind, usize>,
     dropped_bytes: u64,
     lost_packets: u64,
 }
 
 impl Run {
-    pub fn start(cluster: Cluster, folder: &Path) -> Result<Self> {
+    pub fn start(cluster: Cluster, folder: &Path, seed: u64) -> Result<Self> {
+        let mut random = Rng::with_seed(seed);
         let (bootstrap, ledger) = (cluster.bootstrap(), Ledger::new());
         let mut run = Self {
             cluster,
             producers: Vec::new(),
             producers_started: 0,
             consumer: Client::consumer(&bootstrap, &ledger, &folder.join("consumer.log"))?,
+            transactions: Transactions::start(&bootstrap, folder, &mut random)?,
+            pipeline: Pipeline::start(&bootstrap, folder, random),
             ledger,
             faults: BTreeMap::new(),
             dropped_bytes: 0,
@@ -100,7 +111,7 @@ impl Run {
 
     fn audit(&mut self) -> Result<()> {
         let acknowledged = self.each_partition(|history| history.commits.last().copied());
-        let answers = self.cluster.committed_offsets()?;
+        let answers = self.cluster.committed_offsets(GROUP)?;
         let mut histories = self.ledger.histories.lock();
         for (history, (last, answer)) in histories.iter_mut().zip(acknowledged.iter().zip(answers))
         {
@@ -109,18 +120,31 @@ impl Run {
         Ok(())
     }
 
-    /// Waits until each partition has had a record and a commit acknowledged.
+    /// Waits until each partition has had a record and a commit acknowledged, and a transaction
+    /// has ended.
     fn await_progress(&mut self) -> Result<()> {
         let count = |history: &History| (history.acknowledged.len(), history.commits.len());
-        let before = self.each_partition(count);
+        let (before, endings) = (self.each_partition(count), self.transactions.endings());
         let outcome = wait::until("the clients to make progress", PATIENCE, || {
             self.ledger.ensure_no_send_failed()?;
             self.cluster.brokers.iter_mut().try_for_each(Broker::ensure_alive)?;
             let mut counts = self.each_partition(count).into_iter().zip(&before);
-            Ok(counts.all(|(now, before)| now.0 > before.0 && now.1 > before.1).then_some(()))
+            let all_rose = counts.all(|(now, before)| now.0 > before.0 && now.1 > before.1);
+            Ok((all_rose && self.transactions.endings() > endings).then_some(()))
         });
         outcome.with_context(|| {
-            format!("records and commits went from {before:?} to {:?}", self.each_partition(count))
+            let (now, ended) = (self.each_partition(count), self.transactions.endings() - endings);
+            format!(
+                "records and commits went from {before:?} to {now:?}; {ended} transactions ended"
+            )
+        })
+    }
+
+    /// Waits until the pipeline has committed the end of its input.
+    fn await_pipeline(&mut self) -> Result<()> {
+        let ends = self.each_partition(|history| Some(history.acknowledged.len() as i64));
+        wait::until("the pipeline to reach the end", PATIENCE, || {
+            Ok((self.cluster.committed_offsets(pipeline::GROUP)? == ends).then_some(()))
         })
     }
 
@@ -129,7 +153,9 @@ impl Run {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        self.pipeline.calm_down();
         self.producers.drain(..).try_for_each(Client::stop)?;
+        self.transactions.stop_producers()?;
         self.ledger.ensure_no_send_failed()?;
         // If this fails, the checker may well say why.
         let caught_up = wait::until("the consumer to reach the end", PATIENCE, || {
@@ -140,9 +166,13 @@ impl Run {
             Ok(self.each_partition(is_done).into_iter().all(|done| done).then_some(()))
         });
         self.audit()?;
+        let drained = self.await_pipeline();
+        let workers = self.pipeline.stop()?;
         self.consumer.stop()?;
         let mut histories = std::mem::take(&mut *self.ledger.histories.lock());
         read_back::complete(&mut histories, &self.cluster.bootstrap())?;
+        let transactions = self.transactions.finish(&mut self.cluster)?;
+        let outputs = pipeline::read_back(&self.cluster.bootstrap(), &histories)?;
 
         let total = |count: fn(&History) -> usize| histories.iter().map(count).sum::<usize>();
         let (records, commits) = (total(|it| it.acknowledged.len()), total(|it| it.commits.len()));
@@ -157,29 +187,43 @@ impl Run {
             "Partitions changed leader {leaders} times, and the controller {controllers} times."
         );
         println!("Acknowledged: {records} records, {commits} offset commits.");
+        let tally = Tally::of(&transactions);
+        let Tally { commits: committed, aborts, fencings, timeouts } = tally;
+        println!(
+            "Transactions: {committed} committed, {aborts} aborted, {fencings} fenced, {timeouts} timed out."
+        );
+        let pipeline::Tally { commits: steps, kills, freezes } = workers;
+        println!(
+            "The pipeline: {steps} commits; workers killed {kills} times, and frozen {freezes}."
+        );
 
-        ensure_sound(&histories)?;
-        caught_up?;
+        let mut violations =
+            show(transactions::TOPIC, &checker::transactions::check(&transactions))
+                + show(pipeline::TOPIC, &checker::pipeline::check(&outputs));
+        for (index, history) in histories.iter().enumerate() {
+            violations += show(&format!("{TOPIC}-{index}"), &checker::records::check(history));
+        }
+        ensure!(violations == 0, "the history has {violations} violations");
+        caught_up.and(drained)?;
         self.cluster.await_identical_logs()?;
         self.cluster.brokers.iter().try_for_each(Broker::ensure_no_panic)?;
         ensure!(records >= faults * MIN_RECORDS_PER_FAULT, "too few records were acknowledged");
         ensure!(commits >= faults * MIN_COMMITS_PER_FAULT, "too few commits were acknowledged");
-        println!("None was lost, duplicated or reordered, and all replicas are identical.");
+        let shortfalls = tally.shortfalls(faults);
+        ensure!(shortfalls.is_empty(), "too few {} of transactions", shortfalls.join(" and "));
+        ensure!(kills >= faults / MAX_FAULTS_PER_WORKER_KILL, "too few workers were killed");
+        ensure!(steps >= faults / 2, "the pipeline committed too few transactions");
+        println!(
+            "Nothing was lost, torn, duplicated or reordered, and all replicas are identical."
+        );
         Ok(())
     }
 }
 
-fn ensure_sound(histories: &[History]) -> Result<()> {
-    let mut count = 0;
-    for (index, history) in histories.iter().enumerate() {
-        let violations = checker::check(history);
-        for violation in violations.iter().take(VIOLATIONS_SHOWN) {
-            println!("{TOPIC}-{index}: {violation:?}");
-        }
-        count += violations.len();
-    }
-    ensure!(count == 0, "the history has {count} violations");
-    Ok(())
+/// Prints the first few, and returns how many there are.
+fn show(place: &str, violations: &[impl Debug]) -> usize {
+    violations.iter().take(VIOLATIONS_SHOWN).for_each(|it| println!("{place}: {it:?}"));
+    violations.len()
 }
 
 fn note(event: &str) {

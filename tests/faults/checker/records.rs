@@ -1,4 +1,4 @@
-//! Judges what the clients saw against what the cluster holds at the end. It does no I/O.
+//! Judges one partition of plain records, and the offsets that were committed for it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

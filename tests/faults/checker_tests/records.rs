@@ -1,8 +1,6 @@
-//! Each way to break the promise, done to a sound history, is caught and named.
+//! Damage to plain records and committed offsets.
 
-mod checker;
-
-use checker::{Audit, History, Record, Violation, check};
+use crate::checker::records::{Audit, History, Record, Violation, check};
 
 const A0: Record = Record { producer: 0, number: 0 };
 const A1: Record = Record { producer: 0, number: 1 };
