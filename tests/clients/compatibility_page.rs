@@ -16,7 +16,6 @@ const MARKER: &str = "<!-- Generated from here on, by: UPDATE_DOCS=1 cargo test 
 
 /// Every API that is not served has a part of its name here.
 const MISSING: &[(&str, &[&str])] = &[
-    ("transactions", &["Txn", "Transactions"]),
     ("authentication and ACLs", &["Sasl", "Acls", "Scram", "DelegationToken"]),
     ("quotas", &["Quotas"]),
     ("share groups", &["Share"]),

@@ -5,14 +5,6 @@
 # `field`, or a value from `kafka` or `klamm`. `*` is any text, and `(a|b)` is either. The first
 # that fits counts, and one that matches nothing fails the suite.
 
-- difference: There are no transactions.
-  reason: Not implemented. Asking for a transaction's coordinator or producer id gets `INVALID_REQUEST`.
-  matches:
-    - {api: ApiVersions, field: "api_keys[(*Txn*|*Transactions)]", klamm: absent}
-    - {api: ApiVersions, field: "*_features[transaction.version]", klamm: absent}
-    - {api: (InitProducerId|FindCoordinator|Produce), case: (a transaction|a transaction without *|a transactional id)}
-    - {api: "*", field: "*[__transaction_state]", klamm: absent}
-
 - difference: There are no SASL, ACLs, delegation tokens, quotas or client metrics.
   reason: Not implemented.
   matches:

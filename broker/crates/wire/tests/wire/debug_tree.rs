@@ -16,8 +16,14 @@ const UNSHARED: &[&str] = &[
     "InitProducerIdRequest.keep_prepared_txn",
     "InitProducerIdResponse.ongoing_txn_producer_epoch",
     "InitProducerIdResponse.ongoing_txn_producer_id",
+    "TxnOffsetCommitRequestTopic.topic_id",
+    "TxnOffsetCommitResponseTopic.topic_id",
     "WritableTxnMarker.transaction_version",
 ];
+
+/// Fields that Kafka has renamed since the oracle's release: the struct, the old name and ours.
+const RENAMED: &[(&str, &str, &str)] =
+    &[("TxnOffsetCommitRequest", "generation_id", "generation_id_or_member_epoch")];
 
 /// Strings in the values must hold only letters.
 pub fn assert_same_fields(ours: &impl Debug, theirs: &impl Debug, context: &str) {
@@ -62,7 +68,8 @@ impl Tree {
         } else if tokens.next_if_eq(&"{").is_some() {
             let mut fields = BTreeMap::new();
             while let Some(name) = tokens.next().filter(|&token| token != "}") {
-                fields.insert(name.to_owned(), Self::parse(tokens));
+                let renamed = RENAMED.iter().find(|&&(of, old, _)| (of, old) == (first, name));
+                fields.insert(renamed.map_or(name, |it| it.2).to_owned(), Self::parse(tokens));
             }
             fields.remove("unknown_tagged_fields");
             Self::Struct(first.to_owned(), fields)
