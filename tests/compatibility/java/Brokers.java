@@ -37,13 +37,15 @@ final class Brokers extends Checks implements AutoCloseable {
   private final int number = CLUSTERS.incrementAndGet();
   private final Make make;
   private final Path folder;
+  private final String extraSettings;
   private final Child[] processes;
 
-  static Brokers three(Path folder) throws Exception {
-    return new Brokers(underTest, 3, folder);
+  static Brokers three(Path folder, String... extraSettings) throws Exception {
+    return new Brokers(underTest, 3, folder, extraSettings);
   }
 
-  Brokers(Make make, int size, Path folder) throws Exception {
+  Brokers(Make make, int size, Path folder, String... extraSettings) throws Exception {
+    this.extraSettings = String.join("\n", extraSettings);
     this.make = make;
     this.folder = Files.createDirectories(folder);
     processes = new Child[size];
@@ -80,9 +82,26 @@ final class Brokers extends Checks implements AutoCloseable {
     processes[id] = null;
   }
 
+  void kill(int id) {
+    processes[id].kill();
+    processes[id] = null;
+  }
+
   void start(int id) throws Exception {
-    spawn(id);
-    awaitPeers(id, running().size());
+    start(List.of(id));
+  }
+
+  void start(List<Integer> ids) throws Exception {
+    for (int id : ids) {
+      spawn(id);
+    }
+    for (int id : ids) {
+      awaitPeers(id, running().size());
+    }
+  }
+
+  String log(int id) {
+    return processes[id].output();
   }
 
   private List<Child> running() {
@@ -123,7 +142,7 @@ final class Brokers extends Checks implements AutoCloseable {
         """
             .formatted(id, data(id), processes.length);
     String own = make == Make.KAFKA ? kafkaSettings(id) : klammSettings(id);
-    Files.writeString(settingsFile(id), SETTINGS + common + own);
+    Files.writeString(settingsFile(id), SETTINGS + common + own + extraSettings);
     if (make == Make.KAFKA) {
       String file = settingsFile(id).toString();
       Tool.STORAGE.run("", List.of("format", "-t", "a2xhbW0tY29tcGF0aWJsZQ", "-c", file)).succeeds();

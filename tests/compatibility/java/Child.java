@@ -52,6 +52,12 @@ final class Child extends Checks implements AutoCloseable {
     check(process.waitFor(PATIENCE.toSeconds(), TimeUnit.SECONDS), "a process did not stop; " + tail());
   }
 
+  /** Sends SIGKILL to a process that must still be running. */
+  void kill() {
+    ensureRunning();
+    close();
+  }
+
   String output() {
     try {
       return new String(Files.readAllBytes(log), UTF_8);

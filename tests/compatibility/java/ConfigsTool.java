@@ -1,3 +1,5 @@
+import java.io.IOException;
+import java.net.Socket;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -65,6 +67,25 @@ final class ConfigsTool extends ToolScenario {
     configs("--broker 1 --alter --add-config broker.rack=other").failsWith("InvalidRequestException");
   }
 
+  public void changesALogLevelOfKlamm() throws Exception {
+    Brokers brokers = ownBrokers();
+    configs("--broker-logger 1 --alter --add-config klamm.network=DEBUG").succeeds();
+    configs("--broker-logger 1 --describe").shows("klamm.network=DEBUG *\nklamm.log=INFO *\nroot=INFO *");
+    configs("--broker-logger 2 --describe").shows("klamm.network=INFO *");
+    eventually(
+        () -> {
+          resetAConnection(brokers.host(2));
+          resetAConnection(brokers.host(1));
+          check(brokers.log(1).contains("DEBUG"), "broker 1 logs no details");
+        });
+    check(!brokers.log(2).contains("DEBUG"), "broker 2 logs details too");
+
+    configs("--broker-logger 1 --alter --delete-config klamm.network").succeeds();
+    configs("--broker-logger 1 --describe").shows("klamm.network=INFO *");
+    configs("--broker-logger 1 --alter --add-config klamm.network=LOUD").failsWith("LOUD is no level");
+    configs("--broker-logger 1 --alter --add-config no.such.logger=INFO").failsWith("no.such.logger");
+  }
+
   public void changesAGroup() throws Exception {
     configs("--group NAME --alter --add-config consumer.session.timeout.ms=50000")
         .prints("Completed updating config for group NAME.");
@@ -85,6 +106,12 @@ final class ConfigsTool extends ToolScenario {
     try (var producer = producer()) {
       var record = new ProducerRecord<>(name, "key", "x".repeat(bytes));
       eventually(() -> refused(RecordTooLargeException.class, producer.send(record)));
+    }
+  }
+
+  private static void resetAConnection(String host) throws IOException {
+    try (var socket = new Socket(host, 9092)) {
+      socket.setSoLinger(true, 0);
     }
   }
 

@@ -1,6 +1,7 @@
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** franz-go's own integration tests, unmodified, and the scenarios for Sarama. */
 final class GoClients extends Scenario {
@@ -9,13 +10,19 @@ final class GoClients extends Scenario {
   /** Thousands of round trips in a row, for which all other tests would wait. It runs apart, unreplicated. */
   private static final String SMALL_REQUESTS = "TestClient_Produce";
 
+  /** They come last, since their load would eat into the few seconds that other tests allow a step. */
+  private static final List<String> PIPELINES = List.of("TestGroupETL", "TestTxnEtl");
+
   GoClients(String name, String bootstrap, Path folder) {
     super(name, bootstrap, folder);
   }
 
   public void franzGo() throws Exception {
     var names = Files.readAllLines(FRANZ_GO_TESTS).stream().filter(line -> line.matches("Test\\w+"));
-    passFranzGo(names.filter(test -> !test.equals(SMALL_REQUESTS)).toList(), 3);
+    var listed = names.filter(test -> !test.equals(SMALL_REQUESTS));
+    var byWeight = listed.collect(Collectors.partitioningBy(PIPELINES::contains));
+    passFranzGo(byWeight.get(false), 3);
+    passFranzGo(byWeight.get(true), 3);
   }
 
   public void franzGoSmallRequests() throws Exception {

@@ -57,8 +57,8 @@ abstract class Scenario extends Checks implements AutoCloseable {
   }
 
   /** For a scenario that stops brokers, changes their settings or reads their files. */
-  Brokers ownBrokers() throws Exception {
-    return use(own(Brokers.three(folder.resolve("brokers"))));
+  Brokers ownBrokers(String... settings) throws Exception {
+    return use(own(Brokers.three(folder.resolve("brokers"), settings)));
   }
 
   Admin admin() {

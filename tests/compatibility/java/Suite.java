@@ -27,6 +27,9 @@ public final class Suite {
   static final Path CONNECTORS = Path.of(System.getProperty("klamm.connectors"));
   private static final Path OLD_CLIENT = Path.of(System.getProperty("klamm.old-client"));
 
+  /** The real standard output. `System.out` soon leads to each scenario's log. */
+  static final PrintStream REPORT = System.out;
+
   /** Most of a scenario's time is spent waiting, unless it has to start three JVMs first. */
   private static final Map<Brokers.Make, Integer> AT_ONCE =
       Map.of(Brokers.Make.KLAMM, 8, Brokers.Make.KAFKA, 2);
@@ -36,12 +39,12 @@ public final class Suite {
   private record Entry(String name, Method method) {}
 
   private final List<Entry> entries = new ArrayList<>();
-  private final PrintStream report = System.out;
   private final AtomicInteger passed = new AtomicInteger();
   private final AtomicInteger failed = new AtomicInteger();
 
   /** The slowest come first. */
   private Suite() throws Exception {
+    add("streams", StreamsUnderKills.class);
     add("go", GoClients.class);
     add("mirror-maker", Migration.class);
     add("connect", linkedTo(CONNECTORS).loadClass("ConnectWorkers"));
@@ -51,13 +54,14 @@ public final class Suite {
     add("tools/dump-log", DumpLogTool.class);
     add("tools/consumer-groups", GroupsTool.class);
     add("tools/configs", ConfigsTool.class);
+    add("tools/transactions", TransactionsTool.class);
     add("tools/topics", TopicsTool.class);
     add("tools/records", RecordTools.class);
     add("tools/cluster", ClusterTools.class);
     add("java-new/consumer-protocol", ConsumerProtocol.class);
     add("java-new/admin-calls", NewAdminCalls.class);
     ClassLoader oldClient = linkedTo(OLD_CLIENT);
-    for (var type : List.of(ClassicGroups.class, Records.class, AdminCalls.class)) {
+    for (var type : List.of(ClassicGroups.class, Transactions.class, Records.class, AdminCalls.class)) {
       add("java-new/" + dashed(type.getName()), type);
       add("java-old/" + dashed(type.getName()), oldClient.loadClass(type.getName()));
     }
@@ -69,6 +73,9 @@ public final class Suite {
     var filters = new ArrayList<>(List.of(args));
     Brokers.underTest = filters.remove("--kafka") ? Brokers.Make.KAFKA : Brokers.Make.KLAMM;
     var suite = new Suite();
+    if (Brokers.underTest == Brokers.Make.KAFKA) {
+      suite.entries.removeIf(entry -> entry.name.endsWith("-of-klamm"));
+    }
     if (!filters.isEmpty()) {
       suite.entries.removeIf(entry -> filters.stream().noneMatch(entry.name::contains));
     }
@@ -77,7 +84,7 @@ public final class Suite {
   }
 
   private boolean run() throws Exception {
-    report.printf("running %d scenarios%n", entries.size());
+    REPORT.printf("running %d scenarios%n", entries.size());
     Tool.install();
     try (var shared = Brokers.three(WORK.resolve("shared"))) {
       var pool = Executors.newFixedThreadPool(AT_ONCE.get(Brokers.underTest));
@@ -87,7 +94,7 @@ public final class Suite {
     } catch (Exception | AssertionError error) {
       fail("the shared brokers", error);
     }
-    report.printf("compatibility: %s passed, %s failed%n", passed, failed);
+    REPORT.printf("compatibility: %s passed, %s failed%n", passed, failed);
     return failed.get() == 0 && passed.get() > 0;
   }
 
@@ -103,7 +110,7 @@ public final class Suite {
     try {
       task.get(SCENARIO_LIMIT.toSeconds(), TimeUnit.SECONDS);
       passed.incrementAndGet();
-      report.printf("ok %5.1f s  %s%n", (System.nanoTime() - start) / 1e9, entry.name);
+      REPORT.printf("ok %5.1f s  %s%n", (System.nanoTime() - start) / 1e9, entry.name);
     } catch (ExecutionException | InterruptedException | TimeoutException error) {
       task.cancel(true);
       fail(entry.name + ", whose logs are in " + folder, error);
@@ -127,8 +134,8 @@ public final class Suite {
         || error instanceof InvocationTargetException) {
       error = error.getCause();
     }
-    report.println("FAILED      " + what);
-    error.printStackTrace(report);
+    REPORT.println("FAILED      " + what);
+    error.printStackTrace(REPORT);
   }
 
   private void add(String area, Class<?> type) {

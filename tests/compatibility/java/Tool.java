@@ -34,7 +34,8 @@ enum Tool {
   LOG_DIRS("LogDirsCommand"),
   REASSIGN_PARTITIONS("reassign.ReassignPartitionsCommand"),
   STORAGE("kafka.tools.StorageTool"),
-  TOPICS("TopicCommand");
+  TOPICS("TopicCommand"),
+  TRANSACTIONS("TransactionsCommand");
 
   /** What a process would have to itself. The threads that a tool starts inherit it. */
   private static final class Context {
