@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use klamm_log::{Appended, Epochs, LogError, Outline, Producers};
+use klamm_log::{Appended, Epochs, LogError, Outline, Producers, TransactionIndex};
 use klamm_metadata::View;
 use klamm_metadata::head::Head;
 use klamm_replica::ReplicaLog;
@@ -14,6 +14,7 @@ use klamm_wire::batch::{self, Batch, BatchHeader};
 use klamm_wire::{BrokerEpoch, EpochEnd, LeaderEpoch, Offset, PartitionId, VolumeId};
 use uuid::Uuid;
 
+use crate::message::Stable;
 use crate::store::Version;
 
 #[derive(Default)]
@@ -39,7 +40,8 @@ impl Volume {
     }
 }
 
-/// A log without retention. Epochs and producers are tracked by the real log's own types.
+/// A log of one segment, without retention. Epochs, producers and aborted transactions are tracked
+/// by the real log's own types.
 #[derive(Default)]
 pub struct MemoryLog {
     pub batches: Vec<Batch>,
@@ -51,6 +53,7 @@ pub struct MemoryLog {
     checkpoint: i64,
     epochs: Epochs,
     producers: Producers,
+    transactions: TransactionIndex,
 }
 
 impl MemoryLog {
@@ -59,6 +62,20 @@ impl MemoryLog {
         let batches = &self.batches[self.count_below(from)..self.count_below(until.max(from))];
         let bytes: Vec<_> = batches.iter().take(most).map(Batch::to_bytes).collect();
         (!bytes.is_empty()).then(|| bytes.concat().into())
+    }
+
+    pub fn last_stable_offset(&self) -> Offset {
+        self.producers.last_stable_offset(self.high_watermark())
+    }
+
+    /// Up to `most` batches from `from`, as `read_committed` gets them.
+    pub fn read_stable(&self, from: Offset, most: usize) -> Stable {
+        let beyond = self.batches.get(self.count_below(from) + most);
+        let until = beyond.map_or(self.end().offset, |batch| batch.header.base_offset);
+        let until = until.min(self.last_stable_offset());
+        let mut aborted: Vec<_> = self.transactions.aborted(from, until).collect();
+        aborted.sort_unstable_by_key(|aborted| aborted.first_offset);
+        Stable { records: self.read(from, until, most).unwrap_or_default(), aborted }
     }
 
     pub fn count_below(&self, offset: Offset) -> usize {
@@ -84,7 +101,7 @@ impl MemoryLog {
     fn keep(&mut self, count: usize) {
         let mut batches = std::mem::take(&mut self.batches);
         batches.truncate(count);
-        (self.epochs, self.producers) = Default::default();
+        (self.epochs, self.producers, self.transactions) = Default::default();
         batches.into_iter().for_each(|batch| self.push(batch));
         (self.flushed, self.checked) = (self.flushed.min(count), self.checked.min(count));
         let end = self.end().offset.0;
@@ -99,7 +116,9 @@ impl MemoryLog {
             "a log that ends at {end:?} was given {header:?}"
         );
         self.epochs.record(&header);
-        self.producers.record(&Outline::of(&batch), None);
+        let outline = Outline::of(&batch);
+        self.producers.record(&outline, None);
+        self.transactions.push(&outline);
         self.batches.push(batch);
     }
 

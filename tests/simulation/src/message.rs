@@ -1,14 +1,20 @@
 //! What travels between brokers, the store and clients.
 
 use std::rc::Rc;
+use std::time::Duration;
 
+use bytes::Bytes;
+use klamm_coordinator::transactions::{self, Producer, Protocol};
+use klamm_log::Aborted;
 use klamm_metadata::head::{ControllerEpoch, Head, Proposal};
 use klamm_metadata::office::Response;
 use klamm_metadata::{Command, Sequence};
 use klamm_replica::Answer;
 use klamm_wire::batch::Batch;
+use klamm_wire::messages::write_txn_markers::WritableTxnMarker;
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, ErrorCode, LeaderEpoch, Offset, PartitionId};
 
+use crate::checks::Part;
 use crate::store::{Reading, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,6 +87,66 @@ pub enum Message {
     },
     /// The offset that was committed or found, and the coordinator's epoch. `None` is an error.
     GroupOffset(Option<(Offset, LeaderEpoch)>),
+
+    /// For a transaction's coordinator, from its producer or from a partition's leader.
+    Coordinate {
+        id: String,
+        request: transactions::Request,
+    },
+    Coordinated(transactions::Response),
+    WriteInTransaction(TransactionalWrite),
+    /// For one partition.
+    WriteMarker {
+        marker: WritableTxnMarker,
+        given_up_at: Duration,
+    },
+    /// The answer to either.
+    Written(ErrorCode),
+    FetchStable(PartitionId, Offset),
+    /// `None` is an error.
+    Stable(Option<Stable>),
+    FetchStableOffsets,
+    /// `None` is an error.
+    StableOffsets(Option<Vec<Offset>>),
+}
+
+impl Message {
+    /// What becomes of an answer whose records may not have been committed.
+    pub fn failed(self, code: ErrorCode) -> Self {
+        match self {
+            Self::Produced { partition, batch, .. } => {
+                Self::Produced { partition, batch, outcome: Err(code) }
+            }
+            Self::GroupOffset(_) => Self::GroupOffset(None),
+            Self::Coordinated(_) => Self::Coordinated(transactions::Response::Refused(code)),
+            Self::Written(_) => Self::Written(code),
+            Self::StableOffsets(_) => Self::StableOffsets(None),
+            other => unreachable!("{other:?} waits for no commit"),
+        }
+    }
+}
+
+/// A Produce or a TxnOffsetCommit, for a topic's only partition.
+#[derive(Clone, Debug)]
+pub struct TransactionalWrite {
+    pub id: String,
+    pub producer: Producer,
+    pub protocol: Protocol,
+    pub topic: &'static str,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Records(Batch),
+    Offset(Part),
+}
+
+/// Batches below the last stable offset, and the aborted transactions among them.
+#[derive(Clone, Debug)]
+pub struct Stable {
+    pub records: Bytes,
+    pub aborted: Vec<Aborted>,
 }
 
 #[derive(Clone, Copy, Debug)]

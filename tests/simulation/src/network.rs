@@ -28,8 +28,15 @@ impl Network {
             return [None, None];
         }
         let mut late = || Duration::from_millis(rng.u64(..40).pow(2) * rng.u64(1..4));
-        // Only a producer repeats its requests, and it does so oldest first.
-        let is_repeated = is_repeated && !matches!(packet.message, Message::Produce(..));
+        let is_repeated = is_repeated
+            && match &packet.message {
+                // Only a producer repeats its requests, and it does so oldest first.
+                Message::Produce(..) | Message::WriteInTransaction(_) => false,
+                Message::Coordinate { .. } => packet.from != Address::Clients,
+                // Under the original protocol, the copy could end the next transaction.
+                Message::WriteMarker { marker, .. } => marker.transaction_version >= 2,
+                _ => true,
+            };
         [Some(if is_late { late() } else { prompt }), is_repeated.then(late)]
     }
 }

@@ -20,6 +20,15 @@ fn the_promises_hold_for_the_first_seeds() {
         "duplicates",
         "logs moved away",
         "cancelled moves",
+        "transactions committed: original",
+        "transactions committed: v2",
+        "transactions aborted",
+        "offsets committed in transactions",
+        "aborted batches skipped",
+        "commits refused",
+        "fenced requests refused",
+        "verifications overtaken",
+        "late markers",
     ];
     for what in Fault::ALL.map(Fault::name).into_iter().chain(troubles) {
         assert!(tally.get(what) > 0, "no {what} in\n{tally}");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::Configs;
+use klamm_replica::ReplicaLog;
 use klamm_settings::BrokerSettings;
 use klamm_wire::{BrokerId, PartitionId};
 
@@ -55,8 +56,8 @@ impl World {
             ("min.insync.replicas", 2),
             ("offsets.topic.replication.factor", 3),
             ("offsets.topic.num.partitions", 1),
-            // More than there are brokers, which keeps that topic out of the simulation.
-            ("transaction.state.log.replication.factor", 99),
+            ("transaction.state.log.replication.factor", 3),
+            ("transaction.state.log.num.partitions", 1),
             ("replica.lag.time.max.ms", env.rng.u32(600..4000)),
             ("leader.imbalance.check.interval.seconds", env.rng.u32(1..6)),
         ];
@@ -98,6 +99,9 @@ impl World {
         }
         (self.clients.are_busy, self.faults.are_on) = (false, false);
         self.converge("recover");
+        self.clients.read_to_the_end();
+        self.converge("serve its readers");
+        self.env.checks.ledger.audit();
         self.env.tally
     }
 
@@ -163,6 +167,8 @@ impl World {
             for replica in &partition.replicas {
                 let log = self.nodes[replica.0 as usize].log(id);
                 require(log.is_some_and(|log| history.is_matched_by(log)), "the logs differ")?;
+                let is_stable = log.is_some_and(|log| log.last_stable_offset() == log.end().offset);
+                require(is_stable, "a last stable offset is stuck")?;
             }
         }
         require(self.clients.are_content(), "a client is still waiting")
@@ -210,7 +216,7 @@ impl World {
     fn run_clients(&mut self) {
         let informant = self.nodes[self.env.rng.usize(..self.nodes.len())].process();
         if let Some(told) = informant.and_then(|process| process.applied.as_ref()) {
-            self.clients.tick(&told.head, &told.view.image, &mut self.env);
+            self.clients.tick(told, &mut self.env);
         }
     }
 

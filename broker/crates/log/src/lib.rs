@@ -30,5 +30,5 @@ pub use log::{Appended, Flush, FlushScope, Flushed, Log, Slice, TimestampedOffse
 pub use name::LogName;
 pub use outline::Outline;
 pub use producers::{ActiveProducer, Producers};
-pub use transaction_index::Aborted;
+pub use transaction_index::{Aborted, TransactionIndex};
 pub use volume::{Checkpoint, MetadataCopy, Volume};

@@ -3,22 +3,29 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use klamm_coordinator::groups::{self, ConsumerConfig, GroupConfig, GroupCoordinator, Response};
-use klamm_coordinator::{
-    Cluster, GroupTiming, Held, Now, Progress, Recovery, Running, TopicInfo, Undone, build_batch,
+use klamm_coordinator::groups::{
+    self, ConsumerConfig, GroupConfig, GroupCoordinator, Response, Transaction, TransactionalCommit,
 };
-use klamm_metadata::{Image, OFFSETS_TOPIC};
-use klamm_replica::{Acks, Reader, ReplicaLog, Terms, Uncommitted, Write};
+use klamm_coordinator::{Effects, Held, Now, Recovery, Undone};
+use klamm_log::Outline;
+use klamm_metadata::OFFSETS_TOPIC;
+use klamm_replica::{PartitionError, Terms, Uncommitted};
+use klamm_wire::batch::Marker;
 use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
 use klamm_wire::messages::offset_fetch::OffsetFetchRequestGroup;
-use klamm_wire::{Offset, PartitionId, TopicId};
+use klamm_wire::{ErrorCode, Offset};
 
 use super::Process;
 use super::replication::Hosted;
+use super::shard::{OneTopic, Shard, TOPIC, append, home_of};
+use crate::checks::Part;
 use crate::env::Env;
 use crate::message::{Caller, Message};
+
+/// The group whose offsets transactions commit, each for a partition of its own.
+pub const PIPELINE: &str = "pipeline";
 
 const CONFIG: GroupConfig = GroupConfig {
     initial_rebalance_delay: Duration::ZERO,
@@ -36,69 +43,70 @@ const CONFIG: GroupConfig = GroupConfig {
     },
 };
 
-pub enum Shard {
-    Loading(Recovery<GroupCoordinator>),
-    Active(Running<GroupCoordinator, Caller>),
-}
-
-impl Shard {
-    pub fn new(env: &mut Env) -> Self {
-        Self::Loading(Recovery::new(GroupCoordinator::new(CONFIG, env.rng.u64(..))))
-    }
-}
-
-/// The offsets partition that holds a group.
-pub fn home_of(group: &str, image: &Image) -> Option<PartitionId> {
-    let topic = image.topic_named(OFFSETS_TOPIC)?;
-    Some(PartitionId {
-        topic: topic.id,
-        index: groups::partition_for(group, topic.partitions.len())? as i32,
-    })
-}
-
-/// Offsets are committed for one topic, which always exists.
-struct OneTopic;
-
-const TOPIC: TopicInfo = TopicInfo { id: TopicId::NONE, name: "read", partitions: 1 };
-
-impl Cluster for OneTopic {
-    fn version(&self) -> u64 {
-        0
-    }
-
-    fn topics(&self) -> Box<dyn Iterator<Item = TopicInfo<'_>> + '_> {
-        Box::new([TOPIC].into_iter())
-    }
-
-    fn topic_named(&self, _: &str) -> Option<TopicInfo<'_>> {
-        Some(TOPIC)
-    }
-
-    fn topic(&self, _: TopicId) -> Option<TopicInfo<'_>> {
-        Some(TOPIC)
-    }
-
-    fn group_timing(&self, _: &str) -> GroupTiming {
-        unreachable!("no group has members")
-    }
+pub fn load(env: &mut Env) -> Shard<GroupCoordinator> {
+    Shard::Loading(Recovery::new(GroupCoordinator::new(CONFIG, env.rng.u64(..))))
 }
 
 impl Hosted {
-    /// Replays one piece of the log, if the shard is loading.
-    pub(super) fn recover_shard(&mut self, monotonic: Duration) {
-        let Some(Shard::Loading(recovery)) = &mut self.shard else { return };
-        let (log, visible_end) = (&self.replica.log, self.replica.visible_end(Reader::Consumer));
-        let piece = log.read(recovery.next, visible_end, 50);
-        let progress = recovery.advance(piece, log.high_watermark(), log.end().offset);
-        if progress.expect("the log holds what coordinators wrote") == Progress::Done
-            && let Some(Shard::Loading(recovery)) = self.shard.take()
-        {
-            self.shard = Some(Shard::Active(Running::new(
-                recovery.machine,
-                &OneTopic,
-                Now { monotonic, unix_ms: 0 },
-            )));
-        }
+    pub(super) fn commit_in_transaction(
+        &mut self,
+        (transaction, part): (Transaction, Part),
+        terms: Terms,
+        caller: Caller,
+        now: Now,
+    ) -> Result<(), PartitionError> {
+        let outline = Outline::of(&transaction.begin_batch(0).finish());
+        self.replica.admit_transactional(&outline, terms)?;
+        let offsets = commit_request(PIPELINE.into(), part.stamp() as i32, Offset(part.stamp()));
+        let commit = TransactionalCommit { transaction, offsets };
+        let step = |groups: &mut GroupCoordinator, asker: groups::Caller| {
+            let asker = groups::Caller { version: 5, ..asker };
+            groups.commit_in_transaction(asker, &commit, &OneTopic, now)
+        };
+        self.ask_groups(caller, now, step, |response| match response {
+            Response::TxnOffsetCommit(it) => {
+                Message::Written(it.topics[0].partitions[0].error_code)
+            }
+            other => unreachable!("a commit was answered with {other:?}"),
+        })
+    }
+
+    pub(super) fn end_in_groups(
+        &mut self,
+        marker: Marker,
+        terms: Terms,
+        caller: Caller,
+        now: Now,
+    ) -> Result<(), PartitionError> {
+        self.replica.admit_transactional(&Outline::of(&marker.to_batch(0)), terms)?;
+        let step = |groups: &mut GroupCoordinator, asker: groups::Caller| {
+            groups.end_transaction(asker.token, marker)
+        };
+        self.ask_groups(caller, now, step, |_| Message::Written(ErrorCode::NONE))
+    }
+
+    /// Parks the answer until what it rests on is committed.
+    fn ask_groups(
+        &mut self,
+        caller: Caller,
+        now: Now,
+        step: impl FnOnce(&mut GroupCoordinator, groups::Caller) -> Effects<GroupCoordinator>,
+        phrase: impl Fn(Response) -> Message,
+    ) -> Result<(), PartitionError> {
+        let Shard::Active(running) = &mut self.groups else {
+            return Err(PartitionError::NotLeader);
+        };
+        let (token, address) = (running.admit(caller), Ipv4Addr::LOCALHOST.into());
+        let effects = step(
+            &mut running.machine,
+            groups::Caller { token, version: 9, client_id: "", address },
+        );
+        let Held { answers, until } = running
+            .carry_out(effects, now, |it| append::<GroupCoordinator>(&mut self.replica, it, now))
+            .map_err(|Undone { cause, .. }| cause)?;
+        let records = Uncommitted { epoch: self.replica.epoch(), until };
+        self.parked_writes.extend(answers.into_iter().map(|(to, it)| (records, to, phrase(it))));
+        Ok(())
     }
 }
 
@@ -111,60 +119,61 @@ impl Process {
         caller: Caller,
         env: &mut Env,
     ) {
-        let now = Now { monotonic: self.uptime(env), unix_ms: 0 };
-        let home =
-            self.applied.as_ref().and_then(|applied| home_of(&group_id, &applied.view.image));
-        let Some(Hosted { replica, shard: Some(Shard::Active(running)), parked_writes, .. }) =
-            home.and_then(|home| self.replicas.get_mut(&home))
-        else {
-            return self.answer(caller, Message::GroupOffset(None), env);
-        };
-
-        let (token, address) = (running.admit(caller), Ipv4Addr::LOCALHOST.into());
-        let asker = groups::Caller { token, version: 9, client_id: "", address };
-        let effects = match commit {
-            Some(offset) => running.machine.commit_offsets(
-                asker,
-                &commit_request(group_id, offset),
-                &OneTopic,
-                now,
-            ),
-            None => {
-                let request =
-                    OffsetFetchRequestGroup { group_id, topics: None, ..Default::default() };
-                running.machine.fetch_offsets(asker, &request, &OneTopic)
-            }
-        };
-        let epoch = replica.epoch();
-        let append = |records: &[groups::Record]| {
-            let batch = build_batch::<GroupCoordinator>(records, 0, usize::MAX).ok().flatten();
-            let batch = batch.expect("offsets can be encoded");
-            let write =
-                Write { batch, acks: Acks::All, only_in: Some(epoch), after_refusals: false };
-            replica
-                .append(write, Terms::default(), now.monotonic, 0)
-                .map(|(_, records)| records.until)
-        };
-        match running.carry_out(effects, now, append) {
-            Ok(Held { answers, until }) => {
-                for (caller, response) in answers {
-                    let success =
-                        Message::GroupOffset(offset_in(response, commit).zip(Some(epoch)));
-                    parked_writes.push((Uncommitted { epoch, until }, caller, success));
-                }
-            }
-            Err(Undone { callers, .. }) => {
-                callers.into_iter().for_each(|it| self.answer(it, Message::GroupOffset(None), env));
-            }
+        let now = self.now(env);
+        let asked = self.home(&group_id).and_then(|hosted| {
+            let epoch = hosted.replica.epoch();
+            let step = |groups: &mut GroupCoordinator, asker: groups::Caller| match commit {
+                Some(offset) => groups.commit_offsets(
+                    asker,
+                    &commit_request(group_id, 0, offset),
+                    &OneTopic,
+                    now,
+                ),
+                None => groups.fetch_offsets(asker, &fetch_request(group_id), &OneTopic),
+            };
+            let phrase = |it| Message::GroupOffset(offset_in(it, commit).zip(Some(epoch)));
+            hosted.ask_groups(caller, now, step, phrase)
+        });
+        if asked.is_err() {
+            self.answer(caller, Message::GroupOffset(None), env);
         }
+    }
+
+    pub(super) fn serve_stable_offsets(&mut self, caller: Caller, env: &mut Env) {
+        let now = self.now(env);
+        let step = |groups: &mut GroupCoordinator, asker: groups::Caller| {
+            groups.fetch_stable_offsets(asker, &fetch_request(PIPELINE.into()), &OneTopic)
+        };
+        let phrase = |response| {
+            let Response::OffsetFetch(group) = response else { unreachable!("{response:?}") };
+            let partitions = group.topics.iter().flat_map(|topic| &topic.partitions);
+            let stable = partitions.filter(|it| it.error_code.is_ok());
+            Message::StableOffsets(Some(stable.map(|it| it.committed_offset).collect()))
+        };
+        if self.home(PIPELINE).and_then(|it| it.ask_groups(caller, now, step, phrase)).is_err() {
+            self.answer(caller, Message::StableOffsets(None), env);
+        }
+    }
+
+    fn home(&mut self, group: &str) -> Result<&mut Hosted, PartitionError> {
+        let home = self.image().and_then(|image| home_of(group, OFFSETS_TOPIC, image));
+        home.and_then(|home| self.replicas.get_mut(&home)).ok_or(PartitionError::NotLeader)
     }
 }
 
-fn commit_request(group_id: String, committed_offset: Offset) -> OffsetCommitRequest {
-    let partitions = vec![OffsetCommitRequestPartition { committed_offset, ..Default::default() }];
+fn commit_request(group_id: String, index: i32, committed_offset: Offset) -> OffsetCommitRequest {
+    let partitions = vec![OffsetCommitRequestPartition {
+        partition_index: index,
+        committed_offset,
+        ..Default::default()
+    }];
     let topic =
         OffsetCommitRequestTopic { name: TOPIC.name.into(), partitions, ..Default::default() };
     OffsetCommitRequest { group_id, topics: vec![topic], ..Default::default() }
+}
+
+fn fetch_request(group_id: String) -> OffsetFetchRequestGroup {
+    OffsetFetchRequestGroup { group_id, topics: None, ..Default::default() }
 }
 
 fn offset_in(response: Response, commit: Option<Offset>) -> Option<Offset> {

@@ -7,12 +7,17 @@ mod groups;
 mod metadata;
 mod replication;
 mod session;
+mod shard;
+mod transaction_coordinator;
+mod transactions;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_coordinator::Now;
+use klamm_metadata::Image;
 use klamm_metadata::head::{Holder, Timing};
 use klamm_metadata::member::Phase;
 use klamm_settings::BrokerSettings;
@@ -20,10 +25,12 @@ use klamm_wire::{BrokerEpoch, BrokerId, PartitionId};
 
 use self::controller::Term;
 use self::election::Election;
-pub use self::groups::home_of;
+pub use self::groups::PIPELINE;
 use self::metadata::Follower;
 use self::replication::{Hosted, IsrKeeper};
 use self::session::Session;
+pub use self::shard::home_of;
+use self::transactions::Verification;
 use crate::disk::{Followed, MemoryLog, Volume};
 use crate::env::{Call, Env};
 use crate::message::{Address, Caller, Message, Packet};
@@ -49,6 +56,7 @@ pub struct Process {
     term: Option<Term>,
     replicas: BTreeMap<PartitionId, Hosted>,
     isr_keeper: IsrKeeper,
+    verifications: Vec<Verification>,
 }
 
 impl Process {
@@ -73,6 +81,7 @@ impl Process {
             term: None,
             replicas: BTreeMap::new(),
             isr_keeper: IsrKeeper::default(),
+            verifications: Vec::new(),
             volume,
             me,
             settings,
@@ -115,6 +124,19 @@ impl Process {
                 self.serve_group(group, Some(offset), caller, env)
             }
             Message::FetchOffset { group } => self.serve_group(group, None, caller, env),
+            Message::Coordinate { id, request } => self.serve_coordinate(&id, request, caller, env),
+            Message::Coordinated(response) => self.verification_answered(call, response, env),
+            Message::WriteInTransaction(write) => {
+                self.serve_transactional(write, None, caller, env)
+            }
+            Message::WriteMarker { marker, given_up_at } => {
+                self.serve_marker(&marker, given_up_at, caller, env)
+            }
+            Message::Written(code) => self.marker_answered(call, code, env),
+            Message::FetchStable(partition, from) => {
+                self.serve_committed(partition, from, caller, env)
+            }
+            Message::FetchStableOffsets => self.serve_stable_offsets(caller, env),
             answer => {
                 self.follower_answered(call, &answer, env);
                 self.election_answered(call, &answer, env);
@@ -130,14 +152,24 @@ impl Process {
         self.follow(env);
         self.stand(env);
         self.govern(env);
+        self.expire_transactions(env);
         self.replicate(env);
+        self.send_markers(env);
         self.keep_isrs(env);
         self.attend(env);
     }
 
-    /// Its own monotonic clock, which is all that the rules see.
+    /// Its own monotonic clock.
     fn uptime(&self, env: &Env) -> Duration {
         (env.now - self.started) * self.clock_percent / 100
+    }
+
+    fn now(&self, env: &Env) -> Now {
+        Now { monotonic: self.uptime(env), unix_ms: env.now.as_millis() as i64 }
+    }
+
+    fn image(&self) -> Option<&Image> {
+        self.applied.as_ref().map(|applied| &applied.view.image)
     }
 
     fn address(&self) -> Address {

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use klamm_coordinator::groups::GroupCoordinator;
+use klamm_coordinator::transactions::TransactionCoordinator;
 use klamm_metadata::member::{Holdings, Report};
 use klamm_metadata::office::{Outcome, Response};
-use klamm_metadata::{Command, IsrChange, Reply};
+use klamm_metadata::{Command, IsrChange, OFFSETS_TOPIC, Reply, TRANSACTIONS_TOPIC};
 use klamm_replica::{
     Acks, Admitted, Answer, Assigned, Followed as Took, IsrAnswer, PartitionError,
 };
@@ -14,8 +16,9 @@ use klamm_replica::{Position, Reader, Replica, ReplicaLog, Terms, Uncommitted, W
 use klamm_wire::batch::Batch;
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, PartitionId, TopicId};
 
-use super::groups::Shard;
-use super::{CALL_TIMEOUT, Process};
+use super::shard::Shard;
+use super::transaction_coordinator::{self, Delivery};
+use super::{CALL_TIMEOUT, Process, groups};
 use crate::disk::{Followed, MemoryLog};
 use crate::env::{Call, Env};
 use crate::message::{Address, CallId, Caller, Fetch, Message};
@@ -25,7 +28,9 @@ const RETRY: Duration = Duration::from_millis(50);
 
 pub struct Hosted {
     pub replica: Replica<MemoryLog>,
-    pub shard: Option<Shard>,
+    pub groups: Shard<GroupCoordinator>,
+    pub transactions: Shard<TransactionCoordinator>,
+    pub deliveries: Vec<Delivery>,
     /// Each with its answer should it be committed.
     pub parked_writes: Vec<(Uncommitted, Caller, Message)>,
     parked_fetches: Vec<(Fetch, Caller, Duration)>,
@@ -86,7 +91,12 @@ impl Process {
                     if leads {
                         env.checks.of(id).elected(me, &hosted.replica);
                     }
-                    hosted.shard = (leads && topic.is_internal()).then(|| Shard::new(env));
+                    (hosted.groups, hosted.transactions, hosted.deliveries) = Default::default();
+                    if leads && topic.name == OFFSETS_TOPIC {
+                        hosted.groups = groups::load(env);
+                    } else if leads && topic.name == TRANSACTIONS_TOPIC {
+                        hosted.transactions = transaction_coordinator::load(env);
+                    }
                     hosted.leader = partition.leader.filter(|_| !leads);
                     (hosted.fetch_call, hosted.fetch_at) = (Call::default(), env.now);
                 }
@@ -163,13 +173,14 @@ impl Process {
     }
 
     pub(super) fn replicate(&mut self, env: &mut Env) {
-        let (me, now) = (self.address(), self.uptime(env));
+        let (me, now) = (self.address(), self.now(env));
         for (&partition, hosted) in &mut self.replicas {
             hosted.replica.log.is_full = self.volume.is_full;
-            hosted.replica.advance_high_watermark(now);
+            hosted.replica.advance_high_watermark(now.monotonic);
             env.checks.of(partition).observe(self.me.id, &mut hosted.replica);
-            hosted.recover_shard(now);
-            for ((to, call), message) in hosted.due_answers(now, env) {
+            hosted.groups.recover(&hosted.replica, now);
+            hosted.transactions.recover(&hosted.replica, now);
+            for ((to, call), message) in hosted.due_answers(now.monotonic, env) {
                 env.send(me, to, call, message);
             }
 
@@ -242,7 +253,9 @@ impl Hosted {
     fn new(replica: Replica<MemoryLog>) -> Self {
         Self {
             replica,
-            shard: None,
+            groups: Shard::Absent,
+            transactions: Shard::Absent,
+            deliveries: Vec::new(),
             parked_writes: Vec::new(),
             parked_fetches: Vec::new(),
             leader: None,
@@ -255,16 +268,11 @@ impl Hosted {
         let (replica, mut due) = (&mut self.replica, Vec::new());
         self.parked_writes.retain(|(records, caller, success)| {
             let Some(fate) = replica.fate(*records) else { return true };
-            due.push((
-                *caller,
-                match (fate, success.clone()) {
-                    (Ok(()), success) => success,
-                    (Err(error), Message::Produced { partition, batch, .. }) => {
-                        Message::Produced { partition, batch, outcome: Err(error.code()) }
-                    }
-                    (Err(_), _) => Message::GroupOffset(None),
-                },
-            ));
+            let answer = match fate {
+                Ok(()) => success.clone(),
+                Err(error) => success.clone().failed(error.code()),
+            };
+            due.push((*caller, answer));
             false
         });
         self.parked_fetches.retain(|&(fetch, caller, deadline)| {

@@ -1,7 +1,7 @@
 //! Commits offsets and reads them back. Group `N` only ever commits offset `N`, so that a late
 //! request changes nothing.
 
-use klamm_metadata::Image;
+use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::{LeaderEpoch, Offset};
 
 use super::TIMEOUT;
@@ -43,7 +43,8 @@ impl Committer {
             (false, false) => self.committed - 1 - self.confirmed,
         };
         let group = self.group.to_string();
-        let Some(coordinator) = home_of(&group, image).and_then(|id| image.partition(id)?.leader)
+        let Some(coordinator) =
+            home_of(&group, OFFSETS_TOPIC, image).and_then(|id| image.partition(id)?.leader)
         else {
             return;
         };

@@ -1,16 +1,22 @@
 //! The promises, checked by one that sees every replica after every step.
 
+mod ledger;
+
 use std::collections::BTreeMap;
 
 use klamm_replica::{Replica, ReplicaLog};
 use klamm_wire::batch::BatchHeader;
-use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch, Offset, PartitionId, ProducerId};
+use klamm_wire::{
+    BrokerEpoch, BrokerId, LeaderEpoch, Offset, PartitionId, ProducerEpoch, ProducerId,
+};
 
+pub use self::ledger::{Fate, Ledger, MAX_PARTS, Part};
 use crate::disk::MemoryLog;
 
 #[derive(Default)]
 pub struct Checks {
     pub partitions: BTreeMap<PartitionId, History>,
+    pub ledger: Ledger,
 }
 
 /// All that was ever below a high watermark of one partition.
@@ -19,7 +25,46 @@ pub struct History {
     /// Each with the leader epoch in which it was first seen committed.
     committed: Vec<(BatchHeader, LeaderEpoch)>,
     leaders: BTreeMap<LeaderEpoch, (BrokerId, BrokerEpoch)>,
-    next_sequences: BTreeMap<ProducerId, i32>,
+    writers: BTreeMap<ProducerId, Writer>,
+}
+
+#[derive(Default)]
+struct Writer {
+    epoch: ProducerEpoch,
+    next_sequence: i32,
+    /// The transaction whose batches have no marker yet.
+    open: Option<usize>,
+}
+
+impl Writer {
+    fn commit(&mut self, header: &BatchHeader) {
+        let (producer, epoch) = (header.producer_id, header.producer_epoch);
+        assert!(
+            epoch >= self.epoch,
+            "fenced producer: {producer} wrote in epoch {epoch} after epoch {}",
+            self.epoch
+        );
+        if epoch > self.epoch {
+            (self.epoch, self.next_sequence) = (epoch, 0);
+        }
+        self.open.take_if(|_| header.is_control());
+        // Markers and offsets have no sequences.
+        if header.base_sequence < 0 {
+            return;
+        }
+        assert!(
+            header.base_sequence == self.next_sequence,
+            "producer {producer}'s sequence {} was committed where {} belongs",
+            header.base_sequence,
+            self.next_sequence
+        );
+        self.next_sequence += header.record_count;
+        if header.is_transactional() {
+            let transaction = Part::stamped(header.max_timestamp).transaction;
+            let open = *self.open.get_or_insert(transaction);
+            assert!(open == transaction, "transaction {open} hung until {transaction} joined it");
+        }
+    }
 }
 
 impl Checks {
@@ -65,13 +110,7 @@ impl History {
 
     fn commit(&mut self, header: BatchHeader, epoch: LeaderEpoch) {
         if let Some(producer) = header.producer_id.known() {
-            let next = self.next_sequences.entry(producer).or_default();
-            assert!(
-                header.base_sequence == *next,
-                "producer {producer}'s sequence {} was committed where {next} belongs",
-                header.base_sequence
-            );
-            *next += header.record_count;
+            self.writers.entry(producer).or_default().commit(&header);
         }
         self.committed.push((header, epoch));
     }
