@@ -24,20 +24,32 @@ impl Format {
         bytes
     }
 
-    /// Decodes the body, or returns `None` if the frame is damaged. Only an intact frame can be
-    /// refused as newer, so damage is never taken for an upgrade.
+    /// Decodes the body, or returns `None` if the frame is damaged or of an older version. Only an
+    /// intact frame can be refused as newer, so damage is never taken for an upgrade.
     pub fn open<T>(
         &self,
         bytes: &[u8],
         path: &Path,
         read_body: impl FnOnce(&mut &[u8]) -> Option<T>,
     ) -> Result<Option<T>> {
+        self.open_with_older(bytes, path, |version, body| {
+            if version == self.version { read_body(body) } else { None }
+        })
+    }
+
+    /// Like [`Self::open`], for a reader that is told the version, and knows the older ones.
+    pub fn open_with_older<T>(
+        &self,
+        bytes: &[u8],
+        path: &Path,
+        read_body: impl FnOnce(u32, &mut &[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
         let Some((found, mut body)) = self.unwrap_frame(bytes) else { return Ok(None) };
         if found > self.version {
             let (path, supported) = (path.to_owned(), self.version);
             return Err(LogError::NewerFormat { path, found, supported });
         }
-        Ok(read_body(&mut body).filter(|_| body.is_empty()))
+        Ok(read_body(found, &mut body).filter(|_| body.is_empty()))
     }
 
     fn unwrap_frame<'a>(&self, bytes: &'a [u8]) -> Option<(u32, &'a [u8])> {

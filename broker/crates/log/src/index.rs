@@ -21,7 +21,8 @@ pub const NO_TIMESTAMP: i64 = -1;
 
 /// The file is two frames, so that the summary can be read without the marks.
 const SUMMARY_FORMAT: Format = Format { magic: *b"KLis", version: 1 };
-const MARKS_FORMAT: Format = Format { magic: *b"KLim", version: 1 };
+/// Version 1 had no transactions, and is rebuilt.
+const MARKS_FORMAT: Format = Format { magic: *b"KLim", version: 2 };
 const SUMMARY_BYTES: usize = envelope::OVERHEAD_BYTES + 40;
 const MARK_BYTES: u64 = 24;
 

@@ -16,7 +16,9 @@ use crate::index::Mark;
 use crate::producers::Producers;
 use crate::{Outline, disk};
 
-const FORMAT: Format = Format { magic: *b"KLst", version: 1 };
+/// Version 1 had no transactions. It is still read, since no replay could bring back the log's
+/// start, or the producers whose batches retention has taken.
+const FORMAT: Format = Format { magic: *b"KLst", version: 2 };
 
 /// What a log has learned from its batches.
 #[derive(Default)]
@@ -72,7 +74,7 @@ impl Snapshot {
     }
 
     pub fn decode(bytes: &[u8], path: &Path) -> Result<Option<Self>> {
-        FORMAT.open(bytes, path, |body| {
+        FORMAT.open_with_older(bytes, path, |version, body| {
             let topic = get_topic_id(body)?;
             let point = Point {
                 segment: Offset(body.try_get_i64().ok()?),
@@ -82,7 +84,10 @@ impl Snapshot {
             let history = History {
                 segment_born_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
                 epochs: Epochs::get(body)?,
-                producers: Producers::get(body)?,
+                producers: match version {
+                    1 => Producers::get_version_1(body)?,
+                    _ => Producers::get(body)?,
+                },
             };
             Some(Self { topic, point, history })
         })

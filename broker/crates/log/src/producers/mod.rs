@@ -71,6 +71,11 @@ impl Producers {
         self.by_id.contains_key(&producer)
     }
 
+    /// Of the coordinator that wrote the producer's last marker, or -1.
+    pub fn coordinator_epoch(&self, producer: ProducerId) -> i32 {
+        self.by_id.get(&producer).map_or(-1, |known| known.last_marker.coordinator_epoch)
+    }
+
     pub fn is_in_transaction(&self, producer: ProducerId, epoch: ProducerEpoch) -> bool {
         self.by_id.get(&producer).is_some_and(|it| it.open.is_some() && it.epoch == epoch)
     }
@@ -208,6 +213,14 @@ impl Producers {
             Some((ProducerId(body.try_get_i64().ok()?), Producer::get(body)?))
         })?;
         Some(Self::of(by_id, Ending::get(body)?, Offset(body.try_get_i64().ok()?)))
+    }
+
+    pub(crate) fn get_version_1(body: &mut &[u8]) -> Option<Self> {
+        let by_id: HashMap<_, _> = envelope::get_list(body, |body| {
+            Some((ProducerId(body.try_get_i64().ok()?), Producer::get_version_1(body)?))
+        })?;
+        let written_until = by_id.values().map(|producer| producer.end).max().unwrap_or_default();
+        Some(Self::of(by_id, Ending::default(), written_until))
     }
 
     fn of(by_id: HashMap<ProducerId, Producer>, ending: Ending, written_until: Offset) -> Self {

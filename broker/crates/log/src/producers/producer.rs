@@ -166,6 +166,14 @@ impl Producer {
             batches: envelope::get_list(body, Written::get)?,
         })
     }
+
+    pub fn get_version_1(body: &mut &[u8]) -> Option<Self> {
+        let blank = Self::new(ProducerEpoch(body.try_get_i16().ok()?));
+        let last_seen_ms = Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0);
+        let batches: Vec<_> = envelope::get_list(body, Written::get)?;
+        let &Written { next_offset: end, max_timestamp: last_timestamp, .. } = batches.last()?;
+        Some(Self { last_seen_ms, end, last_timestamp, batches, ..blank })
+    }
 }
 
 impl Written {

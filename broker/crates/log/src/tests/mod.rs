@@ -3,6 +3,7 @@
 mod compaction;
 mod crashes;
 pub mod faults;
+mod formats;
 mod model;
 mod producers;
 mod reading;

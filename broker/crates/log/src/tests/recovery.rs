@@ -155,10 +155,10 @@ fn damage_in_a_flushed_segment_fails_only_the_reads_behind_it() {
 fn a_snapshot_in_a_newer_format_is_refused_by_name() {
     let disk = Disk::new(segments_of(1000));
     drop(disk.open());
-    let newer = Format { magic: *b"KLst", version: 2 }.seal(|_| {});
+    let newer = Format { magic: *b"KLst", version: 3 }.seal(|_| {});
     fs::write(disk.folder().join("tail.state"), newer).unwrap();
     let error = disk.open_in(&disk.volume()).unwrap_err().to_string();
-    assert!(error.contains("tail.state has format version 2"), "{error}");
+    assert!(error.contains("tail.state has format version 3"), "{error}");
 }
 
 #[test]
