@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use klamm_coordinator::transactions::partition_for;
+use klamm_metadata::{Image, TRANSACTIONS_TOPIC};
 use klamm_settings::BrokerSettings;
 use klamm_wire::messages::add_partitions_to_txn::{
     AddPartitionsToTxnResult, AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction,
 };
-use klamm_wire::{ErrorCode, ProducerEpoch, ProducerId};
+use klamm_wire::{ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId};
 
 use super::{Partition, Protocol};
 use crate::broker::Broker;
@@ -59,6 +61,11 @@ pub fn verify(
     Verification { broker, claim, partitions, pause: FIRST_PAUSE, done }.ask();
 }
 
+fn coordinator_epoch(image: &Image, transactional_id: &str) -> Option<LeaderEpoch> {
+    let partitions = &image.topic_named(TRANSACTIONS_TOPIC)?.partitions;
+    Some(partitions[partition_for(transactional_id, partitions.len())?].leader_epoch)
+}
+
 impl Verification {
     fn ask(self) {
         let mut topics = BTreeMap::<_, BTreeSet<_>>::new();
@@ -77,12 +84,19 @@ impl Verification {
             topics: topics.collect(),
         };
         let broker = self.broker.clone();
-        transactions::add_partitions(&broker, transaction, |result, wakeups| {
-            self.hear(&result, wakeups);
+        // Taken first, so that it is no later than that of the coordinator which is asked.
+        let coordinator = coordinator_epoch(broker.hosted().image(), &self.claim.transactional_id);
+        transactions::add_partitions(&broker, transaction, move |result, wakeups| {
+            self.hear(&result, coordinator.unwrap_or(LeaderEpoch::NONE), wakeups);
         });
     }
 
-    fn hear(mut self, result: &AddPartitionsToTxnResult, wakeups: &mut Wakeups) {
+    fn hear(
+        mut self,
+        result: &AddPartitionsToTxnResult,
+        coordinator: LeaderEpoch,
+        wakeups: &mut Wakeups,
+    ) {
         let mut told = HashMap::new();
         for topic in &result.topic_results {
             let results = topic.results_by_partition.iter();
@@ -93,6 +107,13 @@ impl Verification {
         let codes = self.partitions.iter().map(|partition| {
             match told.get(&(&partition.name.topic, partition.name.id.index)).copied() {
                 None => ErrorCode::COORDINATOR_NOT_AVAILABLE,
+                // Under v2, the marker has raised the epoch, and so refuses the write by itself.
+                Some(ErrorCode::NONE)
+                    if self.claim.protocol != Protocol::V2
+                        && partition.knows_as_deposed(coordinator, self.claim.producer) =>
+                {
+                    ErrorCode::COORDINATOR_NOT_AVAILABLE
+                }
                 Some(ErrorCode::PRODUCER_FENCED) => ErrorCode::INVALID_PRODUCER_EPOCH,
                 Some(ErrorCode::TRANSACTION_ABORTABLE) if !self.claim.knows_abortable => {
                     ErrorCode::INVALID_TXN_STATE

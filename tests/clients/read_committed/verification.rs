@@ -103,6 +103,21 @@ fn the_old_protocol_refuses_records_before_and_after_their_transaction() {
 }
 
 #[test]
+fn a_coordinator_cannot_vouch_for_a_write_once_its_successor_has_written_a_marker() {
+    let cluster = Cluster::single(&[ONE_PARTITION]);
+    cluster.create_topic("t", 1, &[]);
+    let ((producer, _), mut client) = (init(&cluster), cluster.connect());
+    add(&mut client, producer);
+    write(&mut client, producer, 0, "aborted");
+
+    let successors = WritableTxnMarker { coordinator_epoch: 100, ..marker(producer, false) };
+    assert_eq!(try_end(&mut client, successors), ErrorCode::NONE);
+    let late = record(producer, 1, "would hang");
+    assert_eq!(try_write(&mut client, OLD, &late), ErrorCode::NOT_ENOUGH_REPLICAS);
+    assert_eq!(client.list_offset("t", LATEST).offset.0, 2);
+}
+
+#[test]
 fn under_v2_the_leader_adds_the_partition_and_pipelined_writes_keep_their_order() {
     let cluster = Cluster::single(&[ONE_PARTITION]);
     cluster.create_topic("t", 1, &[]);

@@ -44,7 +44,7 @@ pub enum PartitionError {
     MixedProducers,
     #[error("the coordinator has yet to confirm that the partition is part of the transaction")]
     Unverified(Guard),
-    #[error("the coordinator does not count the partition as part of the transaction: {0}")]
+    #[error("the transaction's coordinator refused the write: {0}")]
     NotInTransaction(ErrorCode),
     #[error("cannot learn whether the partition is part of the transaction: {0}")]
     Unverifiable(ErrorCode),

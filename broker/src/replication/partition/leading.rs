@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_log::{Appended, Outline};
 use klamm_metadata::IsrChange;
 use klamm_replica::IsrAnswer;
-use klamm_wire::{Offset, PartitionEpoch};
+use klamm_wire::{LeaderEpoch, Offset, PartitionEpoch, ProducerId};
 
 use super::{Partition, State};
 use crate::clock;
@@ -59,6 +59,10 @@ impl Partition {
     /// the answer holds for as long as it keeps its own lock.
     pub fn admit_transactional(&self, batch: &Outline, terms: Terms) -> Result<(), PartitionError> {
         self.lock()?.replica.admit_transactional(batch, terms)
+    }
+
+    pub fn knows_as_deposed(&self, coordinator: LeaderEpoch, producer: ProducerId) -> bool {
+        self.lock().is_ok_and(|state| state.replica.knows_as_deposed(coordinator, producer))
     }
 
     /// Moves the log's start, and saves it. Returns the offset that the low watermark must reach.

@@ -123,7 +123,12 @@ impl Rules<'_> {
         if let State::Complete(earlier) = current.state
             && ended_as == Some(caller)
         {
-            let retried = Decision::Answer(Response::Granted(current.producer));
+            let retried = match protocol {
+                // It may be the end of a later transaction, which only this coordinator's successor
+                // knows. A deposed coordinator cannot commit the record, and so grants nothing.
+                Protocol::Original => Decision::Store(current.clone()),
+                Protocol::V2 => Decision::Answer(Response::Granted(current.producer)),
+            };
             return (earlier == outcome).then_some(retried).ok_or(ErrorCode::INVALID_TXN_STATE);
         }
         check_caller(current, caller)?;

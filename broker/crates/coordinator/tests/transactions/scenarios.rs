@@ -31,6 +31,7 @@ scenarios! {
         describe
 
         # A retry succeeds, and the other outcome does not.
+        # It is stored again, which a deposed coordinator could not do.
         a commit
         a abort
     "

@@ -5,7 +5,7 @@
 //! which is void if a marker has landed in between.
 
 use klamm_log::{LogError, Outline};
-use klamm_wire::{LeaderEpoch, Offset, ProducerEpoch};
+use klamm_wire::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
 use super::Replica;
 use crate::{PartitionError, ReplicaLog};
@@ -38,6 +38,13 @@ pub struct Terms {
 }
 
 impl<L: ReplicaLog> Replica<L> {
+    /// Whether the producer has a marker from a successor of the coordinator of that epoch. Its
+    /// word then counts for nothing: it may take for open what that marker has ended.
+    pub fn knows_as_deposed(&self, coordinator: LeaderEpoch, producer: ProducerId) -> bool {
+        let latest = self.log.producers().coordinator_epoch(producer);
+        latest > coordinator.0
+    }
+
     /// Whether a leader would take the batch, as far as its transaction decides that.
     pub fn admit_transactional(&self, batch: &Outline, terms: Terms) -> Result<(), PartitionError> {
         let (header, producers) = (&batch.header, self.log.producers());
