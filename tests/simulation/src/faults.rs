@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use klamm_metadata::{Command, Reassignment, Sequence};
+use klamm_metadata::{Command, Reassignment, Sequence, TRANSACTIONS_TOPIC};
 use klamm_wire::{BrokerEpoch, BrokerId};
 
 use crate::clients;
@@ -44,11 +44,14 @@ faults! {
     Isolation: "isolated broker",
     /// Packets are lost, late and repeated.
     BadNetwork: "bad network",
+    Stragglers: "late transactional requests",
     StoreOutage: "store outage",
     /// Its objects are deleted, and perhaps restored from an old backup.
     StoreLoss: "lost store",
     /// A partition is reassigned, or its move is cancelled.
     Move: "reassignment",
+    /// The transaction coordinator's partition moves away, and its broker is slow to learn of it.
+    Deposition: "deposed coordinator",
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +60,7 @@ pub enum Repair {
     Free(BrokerId),
     Link(Address, Address),
     Network,
+    Stragglers,
     Store,
 }
 
@@ -148,6 +152,10 @@ impl World {
                 self.env.network.mishap_percent = self.env.rng.u32(1..25);
                 vec![Repair::Network]
             }
+            Fault::Stragglers => {
+                self.env.network.straggler_percent = self.env.rng.u32(5..40);
+                vec![Repair::Stragglers]
+            }
             Fault::StoreOutage => {
                 self.store.is_away = true;
                 vec![Repair::Store]
@@ -159,6 +167,10 @@ impl World {
             }
             Fault::Move => {
                 self.reassign();
+                Vec::new()
+            }
+            Fault::Deposition => {
+                self.depose_coordinator(self.env.now + lasts);
                 Vec::new()
             }
         };
@@ -185,6 +197,22 @@ impl World {
             Command::Reassign { topics: vec![(topic.name.clone(), moves)], may_resize: true };
         self.env.tally.add("cancelled moves", cancels.into());
         clients::ask_controller(command, head, &mut self.env);
+    }
+
+    fn depose_coordinator(&mut self, learns_at: Duration) {
+        let topic = self.store.image().topic_named(TRANSACTIONS_TOPIC);
+        let coordinator = topic.and_then(|topic| topic.partitions[0].leader);
+        let (Some(head), Some(coordinator)) = (self.store.head(), coordinator) else { return };
+        let target = Some(self.ids().filter(|&id| id != coordinator).collect());
+        let topics = vec![(TRANSACTIONS_TOPIC.into(), vec![Reassignment { index: 0, target }])];
+        clients::ask_controller(
+            Command::Reassign { topics, may_resize: true },
+            head,
+            &mut self.env,
+        );
+        if let State::Up(process) = &mut self.node(coordinator).state {
+            process.apply_nothing_until(learns_at);
+        }
     }
 
     /// A volume's copy of the metadata is what a lost store is rebuilt from, so the two are not
@@ -247,6 +275,7 @@ impl World {
             Repair::Free(id) => self.node(id).volume().is_full = false,
             Repair::Link(from, to) => drop(self.env.network.cuts.remove(&(from, to))),
             Repair::Network => self.env.network.mishap_percent = 0,
+            Repair::Stragglers => self.env.network.straggler_percent = 0,
             Repair::Store => self.store.is_away = false,
         }
     }

@@ -92,6 +92,7 @@ pub enum Message {
     Coordinate {
         id: String,
         request: transactions::Request,
+        given_up_at: Duration,
     },
     Coordinated(transactions::Response),
     WriteInTransaction(TransactionalWrite),
@@ -111,6 +112,22 @@ pub enum Message {
 }
 
 impl Message {
+    /// Whether it ends a transaction under the original protocol, and its sender has given up on
+    /// it. Nothing would tell it from the next transaction's, so timeouts must outlast any delay.
+    pub fn is_stray_ending(&self, now: Duration) -> bool {
+        match self {
+            Self::WriteMarker { marker, given_up_at } => {
+                marker.transaction_version < 2 && *given_up_at <= now
+            }
+            Self::Coordinate {
+                request: transactions::Request::End { protocol, .. },
+                given_up_at,
+                ..
+            } => *protocol == Protocol::Original && *given_up_at <= now,
+            _ => false,
+        }
+    }
+
     /// What becomes of an answer whose records may not have been committed.
     pub fn failed(self, code: ErrorCode) -> Self {
         match self {

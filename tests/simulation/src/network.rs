@@ -13,12 +13,25 @@ pub struct Network {
     pub cuts: BTreeSet<(Address, Address)>,
     /// How likely each mishap is for each packet.
     pub mishap_percent: u32,
+    /// How likely a transaction's packet is to be late, while all others are on time.
+    pub straggler_percent: u32,
 }
 
 impl Network {
     /// When the packet arrives, if it does, and when it arrives again.
     pub fn delays(&self, packet: &Packet, rng: &mut Rng) -> [Option<Duration>; 2] {
         let prompt = Duration::from_micros(rng.u64(100..5000));
+        let is_of_transaction = matches!(
+            packet.message,
+            Message::Coordinate { .. }
+                | Message::Coordinated(_)
+                | Message::WriteInTransaction(_)
+                | Message::WriteMarker { .. }
+        );
+        let straggles = is_of_transaction && rng.u32(..100) < self.straggler_percent;
+        // Within a broker, too, work may wait for a thread.
+        let prompt =
+            prompt + Duration::from_millis(if straggles { rng.u64(..36).pow(2) } else { 0 });
         if packet.from == packet.to {
             return [Some(prompt), None];
         }

@@ -34,6 +34,10 @@ impl Process {
         self.follower.latest.as_ref().map(|latest| latest.head.sequence).unwrap_or_default()
     }
 
+    pub fn apply_nothing_until(&mut self, at: Duration) {
+        self.follower.apply_at = at;
+    }
+
     pub(super) fn heard_of(&mut self, sequence: Sequence) {
         if sequence > self.followed_sequence() {
             self.reread();

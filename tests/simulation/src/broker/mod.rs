@@ -109,6 +109,7 @@ impl Process {
     pub fn receive(&mut self, Packet { from, call, message, .. }: Packet, env: &mut Env) {
         let caller = (from, call);
         match message {
+            _ if message.is_stray_ending(env.now) => {}
             Message::Hint(reading) => self.take_hint(&reading, env),
             Message::Control { epoch, sequence, command } => {
                 self.heard_of(sequence);
@@ -124,14 +125,14 @@ impl Process {
                 self.serve_group(group, Some(offset), caller, env)
             }
             Message::FetchOffset { group } => self.serve_group(group, None, caller, env),
-            Message::Coordinate { id, request } => self.serve_coordinate(&id, request, caller, env),
+            Message::Coordinate { id, request, .. } => {
+                self.serve_coordinate(&id, request, caller, env)
+            }
             Message::Coordinated(response) => self.verification_answered(call, response, env),
             Message::WriteInTransaction(write) => {
                 self.serve_transactional(write, None, caller, env)
             }
-            Message::WriteMarker { marker, given_up_at } => {
-                self.serve_marker(&marker, given_up_at, caller, env)
-            }
+            Message::WriteMarker { marker, .. } => self.serve_marker(&marker, caller, env),
             Message::Written(code) => self.marker_answered(call, code, env),
             Message::FetchStable(partition, from) => {
                 self.serve_committed(partition, from, caller, env)

@@ -1,7 +1,5 @@
 //! What a partition does for transactions: verified writes, markers, and committed reads.
 
-use std::time::Duration;
-
 use klamm_coordinator::Now;
 use klamm_coordinator::groups::Transaction;
 use klamm_coordinator::transactions::{self, Partitions, Request, Response};
@@ -87,7 +85,14 @@ impl Process {
     fn verify(&mut self, write: &TransactionalWrite, env: &mut Env) -> Option<Call> {
         let image = self.image()?;
         let home = image.partition(home_of(&write.id, TRANSACTIONS_TOPIC, image)?)?;
-        let coordinator = home.leader?;
+        let (coordinator, epoch) = (home.leader?, home.leader_epoch);
+        let replica = &self.first_of(write.topic).ok()?.replica;
+        if write.protocol == transactions::Protocol::Original
+            && replica.knows_as_deposed(epoch, write.producer.id)
+        {
+            env.tally.add("deposed coordinators ignored", 1);
+            return None;
+        }
         let (producer, partitions) = (write.producer, Partitions::from_iter([(write.topic, 0)]));
         let request = match write.protocol {
             transactions::Protocol::Original => Request::Verify { producer, partitions },
@@ -95,7 +100,11 @@ impl Process {
                 Request::Add { producer, partitions, protocol }
             }
         };
-        let message = Message::Coordinate { id: write.id.clone(), request };
+        let message = Message::Coordinate {
+            id: write.id.clone(),
+            request,
+            given_up_at: env.now + CALL_TIMEOUT,
+        };
         Some(env.call(self.address(), Address::Broker(coordinator), message, CALL_TIMEOUT))
     }
 
@@ -113,17 +122,11 @@ impl Process {
     pub(super) fn serve_marker(
         &mut self,
         asked: &WritableTxnMarker,
-        given_up_at: Duration,
         caller: Caller,
         env: &mut Env,
     ) {
         let protocol =
             if asked.transaction_version >= 2 { Protocol::V2 } else { Protocol::Verified };
-        // Under the original protocol nothing tells it from the next transaction's marker. The
-        // broker relies on a timeout that outlasts any delay.
-        if protocol != Protocol::V2 && given_up_at <= env.now {
-            return;
-        }
         let marker = Marker {
             producer: asked.producer_id,
             epoch: asked.producer_epoch,

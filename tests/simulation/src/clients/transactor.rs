@@ -8,7 +8,7 @@ use klamm_metadata::{Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_wire::batch::BatchBuilder;
 use klamm_wire::{BrokerId, ErrorCode};
 
-use super::{TIMEOUT, TOPICS};
+use super::TOPICS;
 use crate::broker::home_of;
 use crate::checks::{Fate, MAX_PARTS, Part};
 use crate::env::{Call, Env};
@@ -44,6 +44,8 @@ pub struct Transactor {
     instance: usize,
     protocol: Protocol,
     timeout_ms: i32,
+    /// For each request.
+    patience: Duration,
     producer: Option<Producer>,
     sequences: BTreeMap<&'static str, i32>,
     steps: VecDeque<Step>,
@@ -51,7 +53,7 @@ pub struct Transactor {
     call: Call,
     wake_at: Duration,
     coordinator: Option<BrokerId>,
-    /// A request that it gave up on may still arrive. The original protocol would take it for the
+    /// A write that it gave up on may still arrive. The original protocol would take it for the
     /// next transaction's, so that one must have a new epoch.
     has_strays: bool,
 }
@@ -64,6 +66,7 @@ impl Transactor {
             instance,
             protocol: if env.rng.bool() { Protocol::V2 } else { Protocol::Original },
             timeout_ms: env.rng.i32(500..4000),
+            patience: env.millis(200..1500),
             producer: None,
             sequences: BTreeMap::new(),
             steps: [Step::Init].into(),
@@ -81,7 +84,7 @@ impl Transactor {
 
     pub fn work(&mut self, image: &Image, may_begin: bool, env: &mut Env) {
         if self.call.take_timeout(env.now) {
-            self.has_strays = true;
+            self.has_strays |= matches!(self.steps.front(), Some(Step::Write(..)));
             self.retry_or_abort(env);
         }
         if self.is_dead || !self.call.is_idle() || env.now < self.wake_at {
@@ -99,10 +102,11 @@ impl Transactor {
         if let Step::End(Outcome::Commit, transaction) = step {
             ledger.learn(transaction, Fate::InDoubt);
         }
-        self.call = env.call(Address::Clients, Address::Broker(broker), self.phrase(step), TIMEOUT);
+        let message = self.phrase(step, env.now + self.patience);
+        self.call = env.call(Address::Clients, Address::Broker(broker), message, self.patience);
     }
 
-    /// Returns the outcome, if the call was its own: whether it has committed a transaction.
+    /// If the call was its own, returns whether that has committed a transaction.
     pub fn answered(
         &mut self,
         call: CallId,
@@ -152,7 +156,7 @@ impl Transactor {
         self.coordinator
     }
 
-    fn phrase(&self, step: Step) -> Message {
+    fn phrase(&self, step: Step, given_up_at: Duration) -> Message {
         let (id, producer) = (self.id.clone(), self.producer.unwrap_or_default());
         let protocol = self.protocol;
         let request = match step {
@@ -167,7 +171,7 @@ impl Transactor {
                 return Message::WriteInTransaction(write);
             }
         };
-        Message::Coordinate { id, request }
+        Message::Coordinate { id, request, given_up_at }
     }
 
     fn content(&self, topic: &str, part: Part, Producer { id, epoch }: Producer) -> Content {
@@ -187,7 +191,7 @@ impl Transactor {
         granted: Option<Producer>,
         env: &mut Env,
     ) {
-        // These two store nothing that counts, and a deposed coordinator may grant them.
+        // A deposed coordinator may grant these from memory, and they commit nothing.
         let is_harmless = matches!(step, Step::Add(_) | Step::End(Outcome::Abort, _));
         assert!(
             !attempts.began_fenced || is_harmless,
