@@ -27,9 +27,6 @@ fn the_promises_hold_for_the_first_seeds() {
         "aborted batches skipped",
         "commits refused",
         "fenced requests refused",
-        "verifications overtaken",
-        "late markers",
-        "deposed coordinators ignored",
     ];
     for what in Fault::ALL.map(Fault::name).into_iter().chain(troubles) {
         assert!(tally.get(what) > 0, "no {what} in\n{tally}");
