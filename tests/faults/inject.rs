@@ -91,6 +91,7 @@ fn links(kind: Kind, victim: Node, others: &[Node]) -> Vec<(Node, Node, Loss)> {
         Kind::BlockCallsOut => outward(others, Loss::Calls),
         Kind::FeignDeath => inward(others, Loss::RefusedCalls),
         Kind::LoseAnswers => outward(&[Clients], Loss::Packets),
+        Kind::DelayRequests => inward(&[Clients], Loss::Packets),
         _ => Vec::new(),
     }
 }

@@ -39,6 +39,8 @@ pub enum Kind {
     FeignDeath,
     /// Clients' requests arrive, and its answers do not.
     LoseAnswers,
+    /// Clients' requests do not arrive, until their kernel repeats them: maybe after their retries.
+    DelayRequests,
     /// Cut off from brokers, clients and the store.
     Unplug,
     CutStore,
@@ -47,7 +49,7 @@ pub enum Kind {
 }
 
 /// Dealt without replacement, so that a short run sees nearly every kind.
-const DECK: [Kind; 22] = {
+const DECK: [Kind; 23] = {
     use Kind::*;
     [
         Kill,
@@ -69,6 +71,7 @@ const DECK: [Kind; 22] = {
         BlockCallsOut,
         FeignDeath,
         LoseAnswers,
+        DelayRequests,
         Unplug,
         CutStore,
         StoreOutage,
