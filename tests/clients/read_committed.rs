@@ -12,7 +12,9 @@ use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::messages::write_txn_markers::{
     WritableTxnMarker, WritableTxnMarkerTopic, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
 };
-use klamm_wire::{ErrorCode, ProducerEpoch, ProducerId, Request, decode_response, encode_request};
+use klamm_wire::{
+    ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId, Request, decode_response, encode_request,
+};
 
 use crate::harness::requests::{
     ACKS_ALL, LATEST, batch, batches, fetch, fill, list_offset, long_poll, produce,
@@ -54,7 +56,11 @@ fn write(connection: &mut Connection, producer: Producer, sequence: i32, value: 
 }
 
 fn marker((producer_id, producer_epoch): Producer, commits: bool) -> WritableTxnMarker {
-    let topics = vec![WritableTxnMarkerTopic { name: "t".into(), partition_indexes: vec![0] }];
+    let topics = vec![WritableTxnMarkerTopic {
+        name: "t".into(),
+        partition_indexes: vec![0],
+        ..Default::default()
+    }];
     let transaction_result = commits;
     WritableTxnMarker {
         producer_id,
@@ -162,6 +168,30 @@ fn an_administrator_finds_a_hanging_transaction_and_aborts_it() {
     assert_eq!(try_end(&mut client, nobody), ErrorCode::INVALID_REQUEST);
     assert_eq!(try_end(&mut client, from(4)), ErrorCode::NONE);
     assert_eq!((describe(&mut client), stable_offset(&mut client, LATEST)), ((4, -1), 3));
+}
+
+#[test]
+fn a_marker_for_an_earlier_leadership_ends_no_later_transaction() {
+    let mut cluster = Cluster::single(&[UNVERIFIED]);
+    cluster.create_topic("t", 1, &[]);
+    let leader_epoch = |client: &mut Connection| client.topic("t").partitions[0].leader_epoch;
+    let commit_in = |epoch: LeaderEpoch| {
+        let mut marker = marker(A, true);
+        marker.topics[0].leader_epochs = vec![epoch];
+        marker
+    };
+    let earlier = leader_epoch(&mut cluster.connect());
+    cluster[0].kill();
+    cluster[0].start();
+    cluster.leader("t", 0);
+    let mut client = cluster.connect();
+    write(&mut client, A, 0, "open");
+
+    assert_eq!(try_end(&mut client, commit_in(earlier)), ErrorCode::NOT_LEADER_OR_FOLLOWER);
+    assert_eq!(stable_offset(&mut client, LATEST), 0);
+    let current = leader_epoch(&mut client);
+    assert_eq!(try_end(&mut client, commit_in(current)), ErrorCode::NONE);
+    assert_eq!(stable_offset(&mut client, LATEST), 2);
 }
 
 #[test]

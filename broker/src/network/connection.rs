@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_wire::{Frame, RequestHeader};
@@ -16,6 +17,7 @@ use tracing::info;
 use super::Hold;
 use super::channel::Room;
 use super::pools::Seat;
+use crate::clock;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
 
 /// How many Produce requests of one connection may be unanswered. Any other request takes up the
@@ -28,6 +30,8 @@ pub struct Connection {
     pub listener: Arc<str>,
     /// Whether that listener may carry requests that only brokers send.
     pub inter_broker: bool,
+    /// By [`clock::uptime`].
+    pub accepted_at: Duration,
     broker: AtomicBool,
     condemned: AtomicBool,
     backlog: Mutex<Backlog>,
@@ -89,6 +93,7 @@ impl Connection {
             peer,
             listener,
             inter_broker,
+            accepted_at: clock::uptime(),
             broker: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
             backlog: Mutex::default(),

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::OFFSETS_TOPIC;
-use klamm_wire::ErrorCode;
 use klamm_wire::batch::Marker;
 use klamm_wire::messages::write_txn_markers::{
     WritableTxnMarker, WritableTxnMarkerPartitionResult, WritableTxnMarkerResult,
     WritableTxnMarkerTopic, WritableTxnMarkerTopicResult, WriteTxnMarkersRequest,
     WriteTxnMarkersResponse,
 };
+use klamm_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::Mutex;
 
 use super::{
@@ -45,7 +45,7 @@ pub fn write_markers(
     let outcomes = Arc::new(Outcomes { request, codes, done: Mutex::new(Box::new(done)) });
     let hosted = broker.hosted();
     let (mut pending, mut places) = (Vec::new(), Vec::new());
-    for (place, (asked, topic, index)) in targets(&outcomes.request).enumerate() {
+    for (place, (asked, topic, index, leader_epoch)) in targets(&outcomes.request).enumerate() {
         let marker = Marker {
             producer: asked.producer_id,
             epoch: asked.producer_epoch,
@@ -57,6 +57,11 @@ pub fn write_markers(
         let terms = Terms { protocol, verified: None };
         if marker.producer.known().is_none() || marker.epoch.known().is_none() {
             outcomes.note(place, ErrorCode::INVALID_REQUEST);
+            continue;
+        }
+        let partition = hosted.image().topic_named(topic).and_then(|it| it.partition(index));
+        if leader_epoch.is_some_and(|epoch| partition.is_some_and(|it| it.leader_epoch != epoch)) {
+            outcomes.note(place, ErrorCode::NOT_LEADER_OR_FOLLOWER);
             continue;
         }
         if topic == OFFSETS_TOPIC
@@ -88,10 +93,12 @@ pub fn write_markers(
 
 fn targets(
     request: &WriteTxnMarkersRequest,
-) -> impl Iterator<Item = (&WritableTxnMarker, &str, i32)> {
+) -> impl Iterator<Item = (&WritableTxnMarker, &str, i32, Option<LeaderEpoch>)> {
     request.markers.iter().flat_map(|marker| {
         marker.topics.iter().flat_map(move |topic| {
-            topic.partition_indexes.iter().map(move |&index| (marker, topic.name.as_str(), index))
+            topic.partition_indexes.iter().enumerate().map(move |(position, &index)| {
+                (marker, topic.name.as_str(), index, topic.leader_epochs.get(position).copied())
+            })
         })
     })
 }
@@ -138,7 +145,7 @@ pub fn markers_response(
     codes: impl IntoIterator<Item = ErrorCode>,
 ) -> WriteTxnMarkersResponse {
     let mut codes = codes.into_iter();
-    let mut of_topic = |WritableTxnMarkerTopic { name, partition_indexes }| {
+    let mut of_topic = |WritableTxnMarkerTopic { name, partition_indexes, .. }| {
         let partitions =
             partition_indexes.into_iter().zip(&mut codes).map(|(partition_index, error_code)| {
                 WritableTxnMarkerPartitionResult { partition_index, error_code }

@@ -168,7 +168,12 @@ impl<P: Parcel> Peer<P> {
         idle.take_if(|client| client.closed().now_or_never().is_some());
         let mut client = match idle {
             Some(client) => client,
-            None => Client::connect(&self.address, CLIENT_ID).await?,
+            None => {
+                let client = Client::connect(&self.address, CLIENT_ID).await?;
+                // A marker that came after its repeat would end the producer's next transaction.
+                client.discard_on_close()?;
+                client
+            }
         };
         let response = client.send(request).await?;
         self.queue.lock().idle.push(client);

@@ -19,8 +19,11 @@ use crate::purgatory::Wakeups;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asker {
-    /// A producer under the original protocol.
-    Client,
+    /// A producer, which adds partitions only under the original protocol.
+    Client {
+        /// By [`crate::clock::uptime`], of its connection.
+        accepted_at: Duration,
+    },
     /// A partition's leader. It adds partitions only for a producer under v2.
     Broker,
 }
@@ -78,7 +81,7 @@ pub fn enrol(
         topics.flat_map(|it| it.partitions.iter().map(|&index| (&*it.name, index))).collect();
     let hosted = broker.hosted();
     let refusal = |name: &str, index| match hosted.image().topic_named(name) {
-        Some(topic) if topic.is_internal() && asker == Asker::Client => {
+        Some(topic) if topic.is_internal() && asker != Asker::Broker => {
             Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED)
         }
         Some(topic) if topic.partition(index).is_some() => None,
@@ -94,11 +97,11 @@ pub fn enrol(
     let producer = Producer { id: transaction.producer_id, epoch: transaction.producer_epoch };
     let request = match asker {
         _ if transaction.verify_only => Request::Verify { producer, partitions },
-        Asker::Client => Request::Add { producer, partitions, protocol: Protocol::Original },
+        Asker::Client { .. } => Request::Add { producer, partitions, protocol: Protocol::Original },
         Asker::Broker => Request::Add { producer, partitions, protocol: Protocol::V2 },
     };
     let id = transaction.transactional_id.clone();
-    ask(broker, &id, request, wakeups, move |response, wakeups| {
+    ask(broker, &id, (request, asker), wakeups, move |response, wakeups| {
         done(transaction.result(|topic, index| response.code_for(topic, index)), wakeups);
     });
 }

@@ -47,15 +47,24 @@ impl Delivery {
             markers.split(|topic, index| locate(hosted.image(), topic, index))
         {
             match destination {
-                Destination::Leader(leader) => self.clone().send(leader, share, wakeups),
+                Destination::Leader(leader) => {
+                    self.clone().send(leader, share, hosted.image(), wakeups)
+                }
                 Destination::Leaderless => self.clone().retry(share, None),
                 Destination::Deleted => self.report(&share, wakeups),
             }
         }
     }
 
-    fn send(self, leader: BrokerId, markers: Markers, wakeups: &mut Wakeups) {
-        let (broker, marker) = (self.shard.broker.clone(), markers.request(self.shard.epoch));
+    fn send(self, leader: BrokerId, markers: Markers, image: &Image, wakeups: &mut Wakeups) {
+        let (broker, mut marker) = (self.shard.broker.clone(), markers.request(self.shard.epoch));
+        // If this leader is replaced and comes back, its successor has had the marker meanwhile.
+        for topic in &mut marker.topics {
+            let known = image.topic_named(&topic.name);
+            let partitions =
+                topic.partition_indexes.iter().map_while(|&index| known?.partition(index));
+            topic.leader_epochs = partitions.map(|partition| partition.leader_epoch).collect();
+        }
         let done = move |result, wakeups: &mut Wakeups| self.settle(markers, result, wakeups);
         if leader != broker.settings.node_id {
             return broker.transactions.markers.send(&broker, leader, marker, Box::new(done));

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{future, io};
 
+use klamm_coordinator::Effects;
 use klamm_coordinator::transactions::{
     Request, Response, TransactionConfig, TransactionCoordinator, partition_for,
 };
@@ -31,6 +32,9 @@ use crate::threads;
 
 /// After this, a client is told to try again. Its change may still be committed.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The refusal of a request that may be late. It is not sent: its connection is closed instead.
+pub const SUPERSEDED: ErrorCode = ErrorCode::NETWORK_EXCEPTION;
 
 pub struct Transactions {
     pub coordinators: Runtime<TransactionCoordinator>,
@@ -71,7 +75,7 @@ pub fn start(broker: &Arc<Broker>) -> io::Result<()> {
 pub fn ask(
     broker: &Broker,
     id: &str,
-    request: Request,
+    (request, asker): (Request, Asker),
     wakeups: &mut Wakeups,
     done: impl FnOnce(Response, &mut Wakeups) + Send + 'static,
 ) {
@@ -82,7 +86,13 @@ pub fn ask(
     broker.transactions.coordinators.write_then(
         id,
         wakeups,
-        |coordinator, turn| coordinator.handle(turn.token, id, request, turn.now),
+        |coordinator, turn| match asker {
+            Asker::Client { accepted_at } if !coordinator.admit(id, &request, accepted_at) => {
+                let responses = vec![(turn.token, Response::Refused(SUPERSEDED))];
+                Effects { responses, ..Default::default() }
+            }
+            _ => coordinator.handle(turn.token, id, request, turn.now),
+        },
         |outcome, wakeups| done(outcome.unwrap_or_else(Response::Refused), wakeups),
     );
 }

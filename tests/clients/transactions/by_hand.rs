@@ -144,6 +144,56 @@ fn a_client_adds_all_of_its_partitions_or_none_and_is_refused_in_terms_that_it_k
     assert_eq!(describe_at(&cluster, 0).transaction_state, "Empty");
 }
 
+/// Under the original protocol, and once the markers of the last transaction are written.
+fn begin(connection: &mut Connection, producer: Producer) {
+    wait_until("the partition to be added", || {
+        let added = call(connection, 3, &add(producer, &[("t", 0)]));
+        codes(&added.results_by_topic_v3_and_below) == [ErrorCode::NONE]
+    });
+}
+
+/// The transaction must stay open.
+fn commit_late(mut connection: Connection, producer: Producer, cluster: &Cluster) {
+    let request = encode_request(0, "by-hand", 4, &commit(producer)).unwrap();
+    connection.write(&request.into_bytes().unwrap());
+    assert_eq!(connection.read_until_closed(), [0_u8; 0]);
+    wait_state(cluster, "Ongoing");
+}
+
+#[test]
+fn an_end_that_arrives_after_its_retry_does_not_end_the_next_transaction() {
+    let cluster = Cluster::single(&[]);
+    cluster.create_topic("t", 1, &[]);
+    let mut given_up = cluster[coordinator(&cluster)].connect();
+    let producer = init(&mut given_up, ID).unwrap();
+    begin(&mut given_up, producer);
+    let mut client = cluster.connect();
+    assert_eq!(call(&mut client, 4, &commit(producer)).error_code, ErrorCode::NONE);
+    begin(&mut client, producer);
+
+    commit_late(given_up, producer, &cluster);
+    let abort = EndTxnRequest { committed: false, ..commit(producer) };
+    assert_eq!(call(&mut client, 4, &abort).error_code, ErrorCode::NONE);
+    wait_state(&cluster, "CompleteAbort");
+}
+
+#[test]
+fn a_new_coordinator_takes_an_end_only_from_a_connection_that_is_newer_than_itself() {
+    let cluster = Cluster::of_three(&[]);
+    cluster.create_topic("t", 1, &[]);
+    keep_the_coordinator_on(&cluster, &[0]);
+    let (mut client, mut given_up) = (cluster[0].connect(), cluster[1].connect());
+    given_up.topic("t");
+    let producer = wait_for("a coordinator", || init(&mut client, ID).ok());
+    begin(&mut client, producer);
+    keep_the_coordinator_on(&cluster, &[1]);
+    wait_until("the next coordinator", || describe_at(&cluster, 1).transaction_state == "Ongoing");
+
+    commit_late(given_up, producer, &cluster);
+    assert_eq!(call(&mut cluster[1].connect(), 4, &commit(producer)).error_code, ErrorCode::NONE);
+    wait_state(&cluster, "CompleteCommit");
+}
+
 #[test]
 fn v2_is_offered_and_two_phase_commit_is_not() {
     let request = ApiVersionsRequest {

@@ -72,6 +72,12 @@ impl Client {
         })
     }
 
+    /// Makes closing the connection discard what the peer has not received. Otherwise the kernel
+    /// keeps sending it, and it may arrive long after a retry.
+    pub fn discard_on_close(&self) -> Result<(), ClientError> {
+        Ok(self.stream.get_ref().set_zero_linger()?)
+    }
+
     /// Sends the request in the highest version that both sides know.
     pub async fn send<R: Request>(&mut self, request: &R) -> Result<R::Response, ClientError> {
         let version = self.common_version::<R>().await?;

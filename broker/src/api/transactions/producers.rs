@@ -13,7 +13,7 @@ use klamm_wire::{ApiKey, ErrorCode, ProducerEpoch};
 
 use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
-use crate::transactions::{Asker, ask, enrol};
+use crate::transactions::{Asker, SUPERSEDED, ask, enrol};
 
 const FIRST_ADD_OF_BROKERS: i16 = 4;
 const FIRST_END_UNDER_V2: i16 = 5;
@@ -27,6 +27,10 @@ fn as_known_to<R: klamm_wire::Request>(reply: &Reply<R>, code: ErrorCode) -> Err
         }
         code => code,
     }
+}
+
+fn client<R: klamm_wire::Request>(reply: &Reply<R>) -> Asker {
+    Asker::Client { accepted_at: reply.connection().accepted_at }
 }
 
 /// The error code, and the id and epoch that go with it.
@@ -43,6 +47,7 @@ pub fn init_producer_id(
     request: InitProducerIdRequest,
     reply: Reply<InitProducerIdRequest>,
 ) {
+    let asker = client(&reply);
     let answer = move |outcome| {
         let (error_code, Producer { id, epoch }) = phrase(&reply, outcome);
         let response = InitProducerIdResponse { error_code, ..Default::default() };
@@ -58,7 +63,9 @@ pub fn init_producer_id(
         return answer(id.map(|id| Producer { id, epoch: ProducerEpoch(0) }));
     };
     let request = Request::Init { timeout_ms: request.transaction_timeout_ms, producer };
-    ask(context.broker, id, request, context.wakeups, |response, _| answer(response.granted()));
+    ask(context.broker, id, (request, asker), context.wakeups, |response, _| {
+        answer(response.granted())
+    });
 }
 
 pub fn add_partitions(
@@ -76,7 +83,7 @@ pub fn add_partitions(
         verify_only: false,
         topics: request.v3_and_below_topics,
     };
-    enrol(context.broker, transaction, Asker::Client, context.wakeups, |result, _| {
+    enrol(context.broker, transaction, client(&reply), context.wakeups, |result, _| {
         let mut topics = result.topic_results;
         for partition in topics.iter_mut().flat_map(|topic| &mut topic.results_by_partition) {
             partition.partition_error_code = as_known_to(&reply, partition.partition_error_code);
@@ -114,6 +121,7 @@ pub fn add_offsets(
     request: AddOffsetsToTxnRequest,
     reply: Reply<AddOffsetsToTxnRequest>,
 ) {
+    let asker = client(&reply);
     let answer = move |outcome| {
         let (error_code, _) = phrase(&reply, outcome);
         reply.send(&AddOffsetsToTxnResponse { error_code, ..Default::default() });
@@ -128,7 +136,9 @@ pub fn add_offsets(
         protocol: Protocol::Original,
     };
     let id = &request.transactional_id;
-    ask(context.broker, id, add, context.wakeups, |response, _| answer(response.granted()));
+    ask(context.broker, id, (add, asker), context.wakeups, |response, _| {
+        answer(response.granted())
+    });
 }
 
 pub fn end_txn(context: Context, request: EndTxnRequest, reply: Reply<EndTxnRequest>) {
@@ -138,9 +148,19 @@ pub fn end_txn(context: Context, request: EndTxnRequest, reply: Reply<EndTxnRequ
         outcome: if request.committed { Outcome::Commit } else { Outcome::Abort },
         protocol: if is_v2 { Protocol::V2 } else { Protocol::Original },
     };
-    ask(context.broker, &request.transactional_id, end, context.wakeups, |response, _| {
-        let (error_code, Producer { id, epoch }) = phrase(&reply, response.granted());
-        let response = EndTxnResponse { error_code, ..Default::default() };
-        reply.send(&EndTxnResponse { producer_id: id, producer_epoch: epoch, ..response });
-    });
+    ask(
+        context.broker,
+        &request.transactional_id,
+        (end, client(&reply)),
+        context.wakeups,
+        |response, _| {
+            let outcome = response.granted();
+            if outcome == Err(SUPERSEDED) {
+                return reply.close("its EndTxn may be meant for an earlier transaction");
+            }
+            let (error_code, Producer { id, epoch }) = phrase(&reply, outcome);
+            let response = EndTxnResponse { error_code, ..Default::default() };
+            reply.send(&EndTxnResponse { producer_id: id, producer_epoch: epoch, ..response });
+        },
+    );
 }

@@ -43,8 +43,9 @@ impl Markers {
 
     /// The coordinator's epoch is that of its partition's leader.
     pub fn request(&self, coordinator_epoch: LeaderEpoch) -> WritableTxnMarker {
-        let topics = (self.partitions.by_topic())
-            .map(|(name, partition_indexes)| WritableTxnMarkerTopic { name, partition_indexes });
+        let topics = (self.partitions.by_topic()).map(|(name, partition_indexes)| {
+            WritableTxnMarkerTopic { name, partition_indexes, ..Default::default() }
+        });
         WritableTxnMarker {
             producer_id: self.producer.id,
             producer_epoch: self.producer.epoch,

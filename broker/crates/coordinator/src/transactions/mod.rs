@@ -4,6 +4,7 @@
 //! it is stored as complete. Only the first needs the producer. Whoever finds an outcome in the log
 //! takes the other two, so a crash at any point only repeats markers.
 
+mod connections;
 mod describe;
 mod footprint;
 mod markers;
@@ -56,6 +57,8 @@ pub struct TransactionCoordinator {
     endings: BTreeMap<TransactionalId, Ending>,
     /// The requests that wait for an ending, in the order of their arrival.
     held: BTreeMap<TransactionalId, Vec<(Token, Request)>>,
+    /// When the newest connection on which each id's producer has added partitions was accepted.
+    newest_connections: BTreeMap<TransactionalId, (Producer, Duration)>,
     unsent: Vec<Markers>,
     /// One for each id. Its state says what for: a timeout, the end of patience, or expiry.
     timers: Timers<TransactionalId>,
@@ -75,6 +78,7 @@ impl TransactionCoordinator {
             stored: BTreeMap::new(),
             endings: BTreeMap::new(),
             held: BTreeMap::new(),
+            newest_connections: BTreeMap::new(),
             unsent: Vec::new(),
             timers: Timers::default(),
             now: None,
@@ -235,7 +239,10 @@ impl StateMachine for TransactionCoordinator {
             self.memory_bytes -= footprint::of(&id, &old);
             id
         });
-        let Some(transaction) = transaction else { return self.timers.cancel(&id) };
+        let Some(transaction) = transaction else {
+            self.newest_connections.remove(&id);
+            return self.timers.cancel(&id);
+        };
         self.counts[transaction.state.number()] += 1;
         self.memory_bytes += footprint::of(&id, &transaction);
         let goes_on = transaction.state == State::Ongoing && old_state == Some(State::Ongoing);
@@ -248,6 +255,10 @@ impl StateMachine for TransactionCoordinator {
     fn activate(&mut self, _: &dyn Cluster, now: Now) {
         self.now = Some(now);
         for id in self.stored.keys().cloned().collect::<Vec<_>>() {
+            // An open transaction was begun elsewhere, and maybe after any connection here.
+            if let Transaction { state: State::Ongoing, producer, .. } = self.stored[&id] {
+                self.newest_connections.insert(id.clone(), (producer, now.monotonic));
+            }
             self.enter(&id, now);
         }
     }

@@ -1,6 +1,6 @@
 //! WriteTxnMarkers: has partitions' leaders append the records that end transactions.
 
-use crate::{ErrorCode, ProducerEpoch, ProducerId, api, structs};
+use crate::{ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId, api, structs};
 
 api!(WRITE_TXN_MARKERS: WriteTxnMarkersRequest => WriteTxnMarkersResponse, versions 1..=2, flexible from 1);
 
@@ -23,6 +23,8 @@ structs! {
     pub struct WritableTxnMarkerTopic {
         name: String,
         partition_indexes: Vec<i32>,
+        /// Klamm's own: for each partition, the only leader epoch in which to write the marker.
+        leader_epochs: Vec<LeaderEpoch> [1.., tag 10_000],
     }
 
     pub struct WriteTxnMarkersResponse {

@@ -19,6 +19,7 @@ const UNSHARED: &[&str] = &[
     "TxnOffsetCommitRequestTopic.topic_id",
     "TxnOffsetCommitResponseTopic.topic_id",
     "WritableTxnMarker.transaction_version",
+    "WritableTxnMarkerTopic.leader_epochs",
 ];
 
 /// Fields that Kafka has renamed since the oracle's release: the struct, the old name and ours.
