@@ -81,7 +81,7 @@ impl Client {
     /// Reads all partitions as a group's only member, and commits its position in each in turn.
     pub fn consumer(bootstrap: &str, ledger: &Arc<Ledger>, log: &Path) -> Result<Self> {
         let client: BaseConsumer<_> = consumer_config(bootstrap, GROUP)
-            .set("debug", "cgrp")
+            .set("debug", "cgrp,topic")
             .set_log_level(RDKafkaLogLevel::Debug)
             .create_with_context(Logged {
                 diary: Diary::create(log)?,
