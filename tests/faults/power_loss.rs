@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 
 /// A snapshot's magic and format version.
-const SNAPSHOT_HEADER: &[u8] = b"KLst\0\0\0\x01";
+const SNAPSHOT_HEADER: &[u8] = b"KLst\0\0\0\x02";
 const TOPIC_ID_BYTES: usize = 16;
 
 /// The base offset of a segment, and a position in it.
