@@ -69,6 +69,7 @@ fn clients() -> String {
         ("Kafka's Java client and command-line tools", maven("tests/kafka/pom.xml")),
         ("Kafka's Java client", maven("tests/kafka/old-client.xml")),
         ("Kafka Connect and MirrorMaker 2", maven("tests/kafka/connectors.xml")),
+        ("Kafka Streams, with `exactly_once_v2`", maven("tests/kafka/streams.xml")),
         ("librdkafka", rdkafka::util::get_rdkafka_version().1),
         ("franz-go, with its own integration tests", go("twmb/franz-go v")),
         ("Sarama", go("IBM/sarama v")),

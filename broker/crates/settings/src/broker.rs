@@ -110,7 +110,7 @@ settings! {
     /// Partitions of a topic created without a count.
     "num.partitions": Int(1) = "1" => num_partitions: i32;
     /// Replicas of a topic created without a replication factor.
-    "default.replication.factor": Short(1) = "1" => default_replication_factor: i16;
+    "default.replication.factor": Replicas = "1" => default_replication_factor: i16;
     /// How often retention is applied.
     "log.retention.check.interval.ms": Long(1) = "300000" => log_retention_check_interval: Duration;
     /// Forget an idempotent producer that has not written to a partition for this long.

@@ -51,8 +51,8 @@ impl Described {
 
     fn resolved(setting: &Setting, layers: &Layers, overrides: &Configs) -> Self {
         let (value, mut synonyms) = layers.resolve(setting, overrides);
-        // Kafka takes a value that comes from a coarser unit for the default.
-        synonyms.retain(|it| !setting.behind.iter().skip(1).any(|coarser| it.name == *coarser));
+        synonyms.retain(|it| matches!(it.source, Source::Topic | Source::Group));
+        synonyms.extend(layers.synonyms(setting.behind));
         Self::new(setting, value, synonyms)
     }
 
@@ -70,8 +70,12 @@ impl Described {
     }
 
     fn of_broker(setting: &Setting, layers: &Layers) -> Self {
-        let own =
-            Self::new(setting, layers.value(setting.name), layers.candidates(&[setting.name]));
+        let name = [setting.name];
+        let with_coarser = TOPIC.iter().find_map(|topic| {
+            topic.behind.iter().position(|it| *it == setting.name).map(|at| &topic.behind[at..])
+        });
+        let synonyms = layers.synonyms(with_coarser.unwrap_or(&name));
+        let own = Self::new(setting, layers.value(setting.name), synonyms);
         Self { read_only: !is_live(setting), ..own }
     }
 }

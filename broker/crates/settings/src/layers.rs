@@ -53,6 +53,14 @@ impl Layers {
         found
     }
 
+    /// The candidates as Kafka describes them: none unless the first of `names` has a value, so a
+    /// value that comes from a coarser unit passes for the default.
+    pub fn synonyms(&self, names: &[&str]) -> Vec<Synonym> {
+        let found = self.candidates(names);
+        let is_set = found.first().is_some_and(|strongest| strongest.name == names[0]);
+        if is_set { found } else { Vec::new() }
+    }
+
     pub fn value(&self, name: &str) -> Option<String> {
         (self.this_broker.get(name).or(self.derived.get(name)))
             .cloned()

@@ -115,10 +115,14 @@ fn resolve_id(layers: &mut Layers) -> Result<(), SettingsError> {
             return Err(SettingsError::invalid("broker.id", broker_id, reason));
         }
         (_, Some(id)) => Some(id.clone()),
-        (_, None) => layers.value("node.id"),
+        (node_id, None) => node_id.cloned(),
     };
-    for key in ["node.id", "broker.id"] {
-        layers.derived.extend(id.clone().map(|id| (key.to_owned(), id)));
+    match id {
+        // As in Kafka, either name counts as both.
+        Some(id) => {
+            layers.given.extend(["node.id", "broker.id"].map(|key| (key.into(), id.clone())))
+        }
+        None => layers.derived.extend(layers.value("node.id").map(|id| ("broker.id".into(), id))),
     }
     Ok(())
 }

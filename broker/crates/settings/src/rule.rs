@@ -26,6 +26,8 @@ pub(crate) enum Rule {
     IntOrNone(i64),
     LongOrNone(i64),
     Threads,
+    /// Described as an `Int`, as in Kafka, but held to what a topic can have.
+    Replicas,
     /// A number that may have a fraction, within these bounds.
     Double(f64, f64),
     ThrottledReplicas,
@@ -51,7 +53,7 @@ impl Rule {
         match self {
             Self::Boolean => Kind::Boolean,
             Self::Short(_) => Kind::Short,
-            Self::Int(_) | Self::IntOrNone(_) | Self::Threads => Kind::Int,
+            Self::Int(_) | Self::IntOrNone(_) | Self::Threads | Self::Replicas => Kind::Int,
             Self::Double(..) => Kind::Double,
             Self::ThrottledReplicas => Kind::List,
             Self::Long(_) | Self::LongOrNone(_) => Kind::Long,
@@ -69,6 +71,7 @@ impl Rule {
             Self::Int(min) | Self::IntOrNone(min) => Some((min, i32::MAX.into())),
             Self::Long(min) | Self::LongOrNone(min) => Some((min, i64::MAX)),
             Self::Threads => Some((1, MAX_THREADS)),
+            Self::Replicas => Some((1, i16::MAX.into())),
             _ => None,
         }
     }
@@ -87,7 +90,8 @@ impl Rule {
             | Self::Long(_)
             | Self::IntOrNone(_)
             | Self::LongOrNone(_)
-            | Self::Threads => {
+            | Self::Threads
+            | Self::Replicas => {
                 let (min, max) = self.bounds()?;
                 let number: i64 = bare.parse().ok()?;
                 let allowed =

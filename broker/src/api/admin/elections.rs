@@ -19,6 +19,7 @@ pub fn elect_leaders(
     let election = match request.election_type {
         0 => Election::Preferred,
         1 => Election::Unclean,
+        _ if named.as_ref().is_some_and(Vec::is_empty) => return reply.send(&respond(Vec::new())),
         other => return refuse(other, named.unwrap_or_default(), reply),
     };
     let is_for_all = named.is_none();

@@ -54,8 +54,13 @@ pub fn update_features(
             ..Default::default()
         });
     }
-    let results = (request.feature_updates.into_iter())
-        .map(|update| UpdatableFeatureResult { feature: update.feature, ..Default::default() });
+    // The versions that have results spell out a success.
+    let error_code = ErrorCode::NONE;
+    let results = (request.feature_updates.into_iter()).map(|update| UpdatableFeatureResult {
+        feature: update.feature,
+        error_code,
+        error_message: Some(error_code.to_string()),
+    });
     reply.send(&UpdateFeaturesResponse { results: results.collect(), ..Default::default() });
 }
 

@@ -56,7 +56,8 @@ pub fn find_coordinator(
         let Coordinator { node_id, host, port, error_code, error_message, .. } = find(request.key);
         FindCoordinatorResponse {
             error_code,
-            error_message,
+            // In these versions Kafka spells out a success.
+            error_message: error_message.or_else(|| Some(error_code.to_string())),
             node_id,
             host,
             port,

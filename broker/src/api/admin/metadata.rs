@@ -82,7 +82,10 @@ fn refusal(topics: &[MetadataRequestTopic]) -> MetadataResponse {
 
 fn distinct(topics: &[MetadataRequestTopic]) -> impl Iterator<Item = TopicKey<'_>> {
     let mut seen = HashSet::new();
-    let keys = topics.iter().map(|topic| {
+    // As in Kafka, a request with any id is about ids alone.
+    let has_ids = topics.iter().any(|topic| topic.topic_id != TopicId::NONE);
+    let asked = topics.iter().filter(move |topic| !has_ids || topic.topic_id != TopicId::NONE);
+    let keys = asked.map(|topic| {
         if topic.topic_id != TopicId::NONE {
             TopicKey::Id(topic.topic_id)
         } else {

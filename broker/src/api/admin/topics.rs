@@ -6,8 +6,8 @@ use klamm_wire::messages::create_partitions::{
     CreatePartitionsRequest, CreatePartitionsResponse, CreatePartitionsTopicResult,
 };
 use klamm_wire::messages::create_topics::{
-    CreatableTopic, CreatableTopicConfigs, CreatableTopicResult, CreateTopicsRequest,
-    CreateTopicsResponse,
+    CreatableTopic, CreatableTopicConfig, CreatableTopicConfigs, CreatableTopicResult,
+    CreateTopicsRequest, CreateTopicsResponse,
 };
 use klamm_wire::messages::delete_topics::{
     DeletableTopicResult, DeleteTopicState, DeleteTopicsRequest, DeleteTopicsResponse,
@@ -22,7 +22,8 @@ pub fn create_topics(
     request: CreateTopicsRequest,
     reply: Reply<CreateTopicsRequest>,
 ) {
-    let names: Vec<_> = request.topics.iter().map(|topic| topic.name.clone()).collect();
+    let asked: Vec<_> =
+        request.topics.iter().map(|topic| (topic.name.clone(), topic.configs.clone())).collect();
     controller::ask(
         context.broker,
         request.topics.into_iter().map(new_topic),
@@ -30,8 +31,9 @@ pub fn create_topics(
         controller::timeout(request.timeout_ms),
         move |broker, outcomes| {
             let settings = &broker.hosted().settings;
-            let results = names.into_iter().zip(outcomes);
-            let topics = results.map(|(name, outcome)| created(name, outcome, settings)).collect();
+            let results = asked.into_iter().zip(outcomes);
+            let topics =
+                results.map(|(asked, outcome)| created(asked, outcome, settings)).collect();
             reply.send(&CreateTopicsResponse { topics, ..Default::default() });
         },
     );
@@ -59,7 +61,7 @@ fn new_topic(mut topic: CreatableTopic) -> Result<NewTopic, ApiError> {
 }
 
 fn created(
-    name: String,
+    (name, given): (String, Vec<CreatableTopicConfig>),
     outcome: Result<TopicSummary, ApiError>,
     settings: &BrokerSettings,
 ) -> CreatableTopicResult {
@@ -69,9 +71,11 @@ fn created(
         return CreatableTopicResult { configs: Some(Vec::new()), ..result };
     };
     let configs = settings.describe_topic(&topic.configs).into_iter();
+    // As in Kafka, this response alone has the values as they were spelled.
+    let as_given = |name: &str| given.iter().rfind(|it| it.name == name)?.value.clone();
     let configs = configs.map(|config| CreatableTopicConfigs {
+        value: as_given(&config.name).or(config.value),
         name: config.name,
-        value: config.value,
         read_only: config.read_only,
         config_source: config.source as i8,
         is_sensitive: config.sensitive,

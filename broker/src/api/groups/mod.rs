@@ -5,6 +5,7 @@ mod consumer;
 mod coordinate;
 mod deletion;
 mod offsets;
+mod refusal;
 mod transactional;
 
 super::table::apis! {

@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use klamm_coordinator::groups::Caller;
 use klamm_wire::ErrorCode;
-use klamm_wire::messages::offset_commit::{
-    OffsetCommitRequest, OffsetCommitResponse, OffsetCommitResponsePartition,
-    OffsetCommitResponseTopic,
-};
+use klamm_wire::messages::offset_commit::OffsetCommitRequest;
 use klamm_wire::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
     OffsetFetchResponse, OffsetFetchResponseGroup, OffsetFetchResponsePartition,
@@ -16,22 +13,27 @@ use klamm_wire::messages::offset_fetch::{
 };
 
 use super::coordinate::{NO_MEMORY, coordinate, lacks_memory, of_kind};
+use super::refusal::Known;
 use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
 use crate::groups::Catalog;
 
+const FIRST_COMMIT_WITH_TOPIC_IDS: i16 = 10;
 const FIRST_WITH_GROUP_ERROR: i16 = 2;
 const FIRST_WITH_MANY_GROUPS: i16 = 8;
 
 pub fn offset_commit(
     context: Context,
-    request: OffsetCommitRequest,
+    mut request: OffsetCommitRequest,
     reply: Reply<OffsetCommitRequest>,
 ) {
+    request.topics.retain(|topic| !topic.partitions.is_empty());
+    let by_id = reply.version() >= FIRST_COMMIT_WITH_TOPIC_IDS;
+    let known = Known { hosted: context.hosted(), by_id };
     if lacks_memory(&context, &request.group_id, |groups| {
-        groups.commit_would_grow(&request, &Catalog(&context.hosted()))
+        groups.commit_would_grow(&request, &Catalog(&known.hosted))
     }) {
-        return reply.send(&commit_failure(&request, NO_MEMORY));
+        return reply.send(&known.refuse(&request, NO_MEMORY));
     }
     let request = Arc::new(request);
     let kept = request.clone();
@@ -40,23 +42,8 @@ pub fn offset_commit(
         &request.group_id,
         reply,
         |groups, caller, turn| groups.commit_offsets(caller, &request, turn.cluster, turn.now),
-        move |code| commit_failure(&kept, code),
+        move |code| known.refuse(&kept, code),
     );
-}
-
-pub(super) fn commit_failure(
-    request: &OffsetCommitRequest,
-    error_code: ErrorCode,
-) -> OffsetCommitResponse {
-    let topics = request.topics.iter().map(|topic| {
-        let partitions = topic.partitions.iter().map(|partition| OffsetCommitResponsePartition {
-            partition_index: partition.partition_index,
-            error_code,
-        });
-        let (name, topic_id) = (topic.name.clone(), topic.topic_id);
-        OffsetCommitResponseTopic { name, topic_id, partitions: partitions.collect() }
-    });
-    OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
 pub fn offset_fetch(

@@ -9,7 +9,7 @@ use klamm_wire::ErrorCode;
 use klamm_wire::messages::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
 use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
-use super::offsets::commit_failure;
+use super::refusal::Known;
 use crate::api::{Context, Reply};
 use crate::coordination::{Catalog, Turn};
 use crate::replication::{Claim, Partition, PartitionError, Terms, protocol_of, verify};
@@ -17,10 +17,12 @@ use crate::replication::{Claim, Partition, PartitionError, Terms, protocol_of, v
 const FIRST_WITH_LOAD_IN_PROGRESS: i16 = 2;
 const FIRST_WITH_ABORTABLE: i16 = 4;
 const FIRST_WITH_TRANSACTIONS_V2: i16 = 5;
+const FIRST_WITH_TOPIC_IDS: i16 = 6;
 
 struct Committing {
     commit: TransactionalCommit,
     version: i16,
+    known: Known,
 }
 
 pub fn txn_offset_commit(
@@ -37,7 +39,13 @@ pub fn txn_offset_commit(
         protocol,
         knows_abortable: version >= FIRST_WITH_ABORTABLE,
     };
-    let committing = Arc::new(Committing { commit: request.into(), version });
+    request.topics.retain(|topic| !topic.partitions.is_empty());
+    let known = Known { hosted, by_id: version >= FIRST_WITH_TOPIC_IDS };
+    let committing = Arc::new(Committing { commit: request.into(), version, known });
+    // With nothing to store, it must not begin a transaction.
+    if !committing.known.has_any_of(&committing.commit.offsets) {
+        return reply.send(&committing.failure(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    }
     let partition = match committing.locate(&context) {
         Ok(partition) => partition,
         Err(code) => return reply.send(&committing.failure(code)),
@@ -116,6 +124,6 @@ impl Committing {
             ErrorCode::NOT_LEADER_OR_FOLLOWER => ErrorCode::NOT_COORDINATOR,
             code => code,
         };
-        TransactionalCommit::response(commit_failure(&self.commit.offsets, code))
+        TransactionalCommit::response(self.known.refuse(&self.commit.offsets, code))
     }
 }

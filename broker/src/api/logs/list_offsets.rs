@@ -33,7 +33,7 @@ pub fn list_offsets(
             *mentions.entry(wanted.partition_index).or_default() += 1;
         }
     }
-    let topics = request.topics.iter().map(|topic| {
+    let topics = request.topics.iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
         let mentions = &mentions[&topic.name];
         let partitions = topic.partitions.iter().map(|wanted| {
             let partition_index = wanted.partition_index;

@@ -10,9 +10,13 @@ use crate::replication::{markers_response, write_markers};
 
 pub fn write_txn_markers(
     context: Context,
-    request: WriteTxnMarkersRequest,
+    mut request: WriteTxnMarkersRequest,
     reply: Reply<WriteTxnMarkersRequest>,
 ) {
+    request.markers.retain_mut(|marker| {
+        marker.topics.retain(|topic| !topic.partition_indexes.is_empty());
+        !marker.topics.is_empty()
+    });
     // Only a coordinator can know that every partition has a transaction's records.
     let commits = request.markers.iter().any(|marker| marker.transaction_result);
     if commits && !reply.connection().inter_broker {

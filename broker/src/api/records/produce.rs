@@ -5,11 +5,11 @@ mod transactional;
 
 use std::sync::Arc;
 
-use klamm_wire::Records;
 use klamm_wire::batch::{BatchHeader, ProduceRules, validate_produced_within};
 use klamm_wire::messages::produce::{
     PartitionProduceData, PartitionProduceResponse, ProduceRequest, TopicProduceResponse,
 };
+use klamm_wire::{ErrorCode, Records};
 
 use self::outcomes::{Outcomes, Place};
 use self::transactional::{Unverified, verify_and_finish};
@@ -37,13 +37,15 @@ struct Producing<'a> {
     allowance_bytes: usize,
     /// Until the first transactional batch makes it part of the claim.
     transactional_id: Option<String>,
+    mixes_producers: bool,
     claim: Option<Claim>,
     unverified: Vec<Unverified>,
     outcomes: Outcomes,
     wakeups: &'a mut Wakeups,
 }
 
-pub fn produce(context: Context, request: ProduceRequest, reply: Reply<ProduceRequest>) {
+pub fn produce(context: Context, mut request: ProduceRequest, reply: Reply<ProduceRequest>) {
+    request.topic_data.retain(|topic| !topic.partition_data.is_empty());
     let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
     let record_bytes = partitions.map(|partition| partition.records.len()).sum();
     let hosted = context.hosted();
@@ -59,6 +61,7 @@ pub fn produce(context: Context, request: ProduceRequest, reply: Reply<ProduceRe
         now_ms: clock::wall_ms(),
         allowance_bytes: limits::decompressed_bytes(record_bytes),
         outcomes: Outcomes::of(&request),
+        mixes_producers: request.transactional_id.is_some() && mixes_producers(&request),
         transactional_id: request.transactional_id,
         claim: None,
         unverified: Vec::new(),
@@ -90,6 +93,19 @@ pub fn produce(context: Context, request: ProduceRequest, reply: Reply<ProduceRe
         }
         None => outcomes.finish((context.broker, &hosted), reply, context.wakeups),
     }
+}
+
+/// One claim stands for all of a request's transactional batches.
+fn mixes_producers(request: &ProduceRequest) -> bool {
+    let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
+    let headers = partitions.filter_map(|partition| match &partition.records {
+        Records::Bytes(bytes) => BatchHeader::parse(bytes).ok(),
+        Records::File(_) => None,
+    });
+    let mut producers = headers
+        .filter(|header| header.is_transactional())
+        .map(|header| (header.producer_id, header.producer_epoch));
+    producers.next().is_some_and(|first| producers.any(|other| other != first))
 }
 
 impl Producing<'_> {
@@ -146,6 +162,12 @@ impl Producing<'_> {
                     self.unverified.push(Unverified { place, topic, partition, write, guard });
                     return Ok(());
                 }
+                // Kafka finds a fenced producer before it looks at the log, and tells it no more.
+                Err(error) if error.code() == ErrorCode::INVALID_PRODUCER_EPOCH => {
+                    topic.metrics.failed_produce_requests.inc();
+                    self.outcomes.note_failure(place, &error);
+                    return Ok(());
+                }
                 written => written?,
             }
         } else {
@@ -156,6 +178,9 @@ impl Producing<'_> {
     }
 
     fn terms_of(&mut self, header: &BatchHeader) -> Result<Terms, PartitionError> {
+        if self.mixes_producers {
+            return Err(PartitionError::MixedProducers);
+        }
         let (producer, epoch) = (header.producer_id, header.producer_epoch);
         if let Some(transactional_id) = self.transactional_id.take() {
             let is_v2 = self.version >= FIRST_WITH_TRANSACTIONS_V2;
@@ -164,12 +189,7 @@ impl Producing<'_> {
             self.claim =
                 Some(Claim { transactional_id, producer, epoch, protocol, knows_abortable });
         }
-        match &self.claim {
-            None => Err(PartitionError::NoTransactionalId),
-            Some(claim) if (claim.producer, claim.epoch) == (producer, epoch) => {
-                Ok(Terms { protocol: claim.protocol, verified: None })
-            }
-            Some(_) => Err(PartitionError::MixedProducers),
-        }
+        let claim = self.claim.as_ref().ok_or(PartitionError::NoTransactionalId)?;
+        Ok(Terms { protocol: claim.protocol, verified: None })
     }
 }

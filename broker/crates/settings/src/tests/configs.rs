@@ -82,6 +82,25 @@ fn broker_settings_are_described_with_what_is_in_force() {
 }
 
 #[test]
+fn coarser_units_and_other_names_are_described_as_kafka_does() {
+    let synonyms = |described: Described| -> Vec<_> {
+        described.synonyms.iter().map(|it| format!("{} {:?}", it.name, it.source)).collect()
+    };
+    let given = settings("node.id=5 log.retention.hours=1");
+    assert_eq!(synonyms(named(given.describe(), "log.retention.ms")), [""; 0]);
+    assert_eq!(named(given.describe(), "broker.id").source, Source::StaticBroker);
+
+    let live = given.with_live(&configs("log.retention.ms=9"), &Configs::new());
+    let expected = [
+        "log.retention.ms DynamicDefaultBroker",
+        "log.retention.hours StaticBroker",
+        "log.retention.hours Default",
+    ];
+    assert_eq!(synonyms(named(live.describe(), "log.retention.ms")), expected);
+    assert_eq!(synonyms(named(live.describe_topic(&Configs::new()), "retention.ms")), expected);
+}
+
+#[test]
 fn stored_configs_that_this_version_cannot_use_are_passed_over() {
     let stored =
         configs("queued.max.requests=1 message.max.bytes=big segment.bytes=1 from.the.future=1");

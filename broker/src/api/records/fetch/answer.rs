@@ -40,6 +40,10 @@ impl Fetch {
         let mut response = FetchResponse { session_id, responses, ..Default::default() };
         let (version, listener) = (self.reply.version(), &self.reply.connection().listener);
         leader_hints::add_to_fetch(&mut response, version, &look.hosted, listener);
+        // A broker has the addresses from its own metadata.
+        if let Reader::Follower(..) = self.reader {
+            response.node_endpoints.clear();
+        }
         self.reply.send(&response);
     }
 

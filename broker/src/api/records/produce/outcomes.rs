@@ -152,6 +152,7 @@ fn tells_log_start(error: &PartitionError) -> bool {
         }
         ErrorCode::INVALID_TIMESTAMP
         | ErrorCode::INVALID_PRODUCER_EPOCH
+        | ErrorCode::INVALID_TXN_STATE
         | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
         | ErrorCode::NOT_ENOUGH_REPLICAS => true,
         _ => false,

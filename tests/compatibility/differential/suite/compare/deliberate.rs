@@ -12,6 +12,7 @@ pub struct Deliberate(Vec<Entry>);
 struct Entry {
     difference: String,
     reason: String,
+    #[serde(default)]
     matches: Vec<Pattern>,
 }
 
@@ -28,8 +29,8 @@ pub struct Pattern {
 impl Deliberate {
     pub fn parse(yaml: &str) -> Result<Self> {
         let entries: Vec<Entry> = serde_saphyr::from_str(yaml).context("in deliberate.yaml")?;
-        for Entry { difference, reason, matches } in &entries {
-            ensure!(!reason.is_empty() && !matches.is_empty(), "{difference:?} is incomplete");
+        for Entry { difference, reason, .. } in &entries {
+            ensure!(!reason.is_empty(), "{difference:?} has no reason");
         }
         Ok(Self(entries))
     }

@@ -16,6 +16,15 @@ const RUN: &str = "run";
 
 /// The lists whose order Kafka leaves to a hash map or set.
 const UNORDERED: &[(ApiKey, &[&str])] = &[
+    (
+        ApiKey::ADD_PARTITIONS_TO_TXN,
+        &[
+            "results_by_transaction",
+            "topic_results",
+            "results_by_topic_v3_and_below",
+            "results_by_partition",
+        ],
+    ),
     (ApiKey::ALTER_REPLICA_LOG_DIRS, &["results", "partitions"]),
     (ApiKey::API_VERSIONS, &["supported_features", "finalized_features"]),
     (
@@ -32,15 +41,18 @@ const UNORDERED: &[(ApiKey, &[&str])] = &[
     (ApiKey::DESCRIBE_GROUPS, &["groups", "members"]),
     (ApiKey::DESCRIBE_LOG_DIRS, &["topics", "partitions"]),
     (ApiKey::DESCRIBE_PRODUCERS, &["active_producers"]),
+    (ApiKey::DESCRIBE_TRANSACTIONS, &["topics", "partitions"]),
     (ApiKey::ELECT_LEADERS, &["replica_election_results", "partition_result"]),
     (ApiKey::JOIN_GROUP, &["members"]),
     (ApiKey::LIST_CONFIG_RESOURCES, &["config_resources"]),
     (ApiKey::LIST_GROUPS, &["groups"]),
     (ApiKey::LIST_OFFSETS, &["topics", "partitions"]),
     (ApiKey::LIST_PARTITION_REASSIGNMENTS, &["topics", "partitions"]),
+    (ApiKey::LIST_TRANSACTIONS, &["transaction_states", "unknown_state_filters"]),
     (ApiKey::METADATA, &["brokers", "topics", "partitions"]),
     (ApiKey::OFFSET_FETCH, &["topics", "partitions"]),
     (ApiKey::PRODUCE, &["responses", "partition_responses"]),
+    (ApiKey::WRITE_TXN_MARKERS, &["markers", "topics", "partitions"]),
 ];
 
 /// What one run of a scenario calls its topics and groups, and the ids that its side made up.
@@ -105,6 +117,7 @@ impl Names {
             "producer_id" if is_set && api == ApiKey::INIT_PRODUCER_ID => {
                 alias().or(fixed("<an id>"))
             }
+            "producer_id" => alias(),
             "cluster_id" | "finalized_features_epoch" | "log_dir" if is_set => fixed("<set>"),
             // Kafka names a broker at random.
             "controller_id" if matches!(number, Some(0 | 1)) => fixed("<a broker>"),
@@ -116,7 +129,9 @@ impl Names {
             "error_message" | "batch_index_error_message" | "documentation" => {
                 fixed(if is_set { "<text>" } else { NULL })
             }
-            _ if field.ends_with("timestamp") || field == "log_append_time_ms" => {
+            _ if field.ends_with("timestamp")
+                || matches!(field, "log_append_time_ms" | "transaction_start_time_ms") =>
+            {
                 (*START_MS..=now_ms()).contains(&number?).then(|| "<now>".into())
             }
             _ => None,

@@ -10,6 +10,7 @@ const KEYS: &[&str] = &[
     "topic_id",
     "resource_name",
     "group_id",
+    "transactional_id",
     "member_id",
     "key",
     "feature",

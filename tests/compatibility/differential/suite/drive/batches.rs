@@ -90,6 +90,11 @@ pub fn sequenced(producer: i64, epoch: i16, sequence: i32, count: i64) -> Batch 
     })
 }
 
+pub fn transactional(batch: Batch) -> Batch {
+    const TRANSACTIONAL: i16 = 1 << 4;
+    altered(batch, |batch| batch.header.attributes |= TRANSACTIONAL)
+}
+
 /// Changes a batch, and makes its length and CRC true again.
 pub fn altered(mut batch: Batch, change: impl FnOnce(&mut Batch)) -> Batch {
     const UNCOUNTED_BYTES: usize = 12;

@@ -31,14 +31,16 @@ const SETTINGS: &str = "
     offsets.topic.replication.factor=1
     replica.lag.time.max.ms=600000
     replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector
-";
-
-/// Kafka would otherwise compute assignments later, and its epochs would depend on timing.
-const KAFKA_SETTINGS: &str = "
-    group.consumer.assignor.offload.enable=false
     transaction.state.log.min.isr=1
     transaction.state.log.num.partitions=1
     transaction.state.log.replication.factor=1
+";
+
+/// Kafka would otherwise compute assignments later, so that its epochs would depend on timing, and
+/// take ten seconds to notice a transaction's timeout.
+const KAFKA_SETTINGS: &str = "
+    group.consumer.assignor.offload.enable=false
+    transaction.abort.timed.out.transaction.cleanup.interval.ms=200
 ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use klamm_wire::ApiKey;
 use klamm_wire::messages::api_versions::ApiVersion;
 use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::list_groups::ListGroupsRequest;
+use klamm_wire::messages::list_transactions::ListTransactionsRequest;
 
 use super::cluster::{Cluster, Make};
 use super::probe::{Probe, Step};
@@ -108,8 +109,7 @@ fn await_brokers(host: &mut Probe) -> Result<()> {
 
 /// Kafka makes its internal topics, and fetches producer ids, only when they are first needed.
 fn await_coordinators(host: &mut Probe) -> Result<()> {
-    let kinds: &[i8] = if host.cluster.make == Make::Kafka { &[0, 1] } else { &[0] };
-    for &kind in kinds {
+    for kind in [0, 1] {
         host.until("a coordinator", &requests::find_coordinator(kind, &["any"]), |response| {
             response.coordinators[0].error_code.is_ok()
         })?;
@@ -120,6 +120,9 @@ fn await_coordinators(host: &mut Probe) -> Result<()> {
             response.groups[0].error_code.is_ok()
         })?;
     }
+    host.until("transactions to load", &ListTransactionsRequest::default(), |response| {
+        response.error_code.is_ok()
+    })?;
     let listed = host.call(&ListGroupsRequest::default())?;
     ensure!(listed.error_code.is_ok(), "cannot list groups: {}", listed.error_code);
     host.until("a producer id", &InitProducerIdRequest::default(), |response| {

@@ -93,6 +93,27 @@ impl<'a> Probe<'a> {
         self.steps.pop();
     }
 
+    /// Repeats [`Self::check`] as a client would, and notes only the answer that is `final_word`.
+    pub fn check_when<R: Compared>(
+        &mut self,
+        case: &str,
+        request: &R,
+        final_word: impl Fn(&R::Response) -> bool,
+    ) -> R::Response {
+        let outcome = wait::until(case, SETTLE_LIMIT, || {
+            let response = self.check(case, request);
+            if final_word(&response) {
+                return Ok(Some(response));
+            }
+            self.disregard();
+            Ok(None)
+        });
+        outcome.unwrap_or_else(|error| {
+            self.failure.get_or_insert(error);
+            R::Response::default()
+        })
+    }
+
     pub fn check_every_version<R: Compared>(&mut self, case: &str, request: &R) {
         for version in R::VERSIONS {
             self.check_at(version, case, request);
@@ -132,7 +153,10 @@ impl<'a> Probe<'a> {
 
     /// Sends a request in its newest version, and compares nothing.
     pub fn call<R: Compared>(&mut self, request: &R) -> Result<R::Response> {
-        let version = *R::VERSIONS.end();
+        self.call_at(*R::VERSIONS.end(), request)
+    }
+
+    pub fn call_at<R: Compared>(&mut self, version: i16, request: &R) -> Result<R::Response> {
         let received = self.exchange(&frame(version, request))?;
         let frame = received.with_context(|| format!("a {} closed the connection", R::NAME))?;
         Ok(decode_response::<R>(frame, version)?.1)

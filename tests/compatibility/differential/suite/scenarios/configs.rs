@@ -65,6 +65,7 @@ fn describing(probe: &mut Probe) -> Result<()> {
     for (case, kind, name) in [
         ("all of a topic", TOPIC, &**topic),
         ("all of the offsets topic", TOPIC, "__consumer_offsets"),
+        ("all of the transactions topic", TOPIC, "__transaction_state"),
         ("an unknown topic", TOPIC, unknown),
         ("an invalid topic", TOPIC, "not a name!"),
         ("a topic without a name", TOPIC, ""),

@@ -19,19 +19,31 @@ pub fn all() -> Vec<Scenario> {
 
 /// Klamm asks once for a retry of a batch behind a gap, if it has lately refused anyone's write.
 /// That depends on the other scenarios, so only the one about a new leader compares it.
-fn write(probe: &mut Probe, case: &str, topic: &Topic, batch: &Batch) {
-    let request = produce(&[(topic, 0, batch.to_bytes())]);
-    let topics = probe.check(case, &request).responses;
+pub fn check_write(probe: &mut Probe, case: &str, request: &ProduceRequest) {
+    let topics = probe.check(case, request).responses;
     let mut answers = topics.iter().flat_map(|topic| &topic.partition_responses);
     if answers.any(|answer| answer.error_code == ErrorCode::NOT_ENOUGH_REPLICAS) {
         probe.disregard();
-        probe.check(case, &request);
+        probe.check(case, request);
     }
+}
+
+fn write(probe: &mut Probe, case: &str, topic: &Topic, batch: &Batch) {
+    check_write(probe, case, &produce(&[(topic, 0, batch.to_bytes())]));
+}
+
+pub fn describe_producers(rows: &[(&Topic, i32, ())]) -> DescribeProducersRequest {
+    let topics = by_topic(
+        rows,
+        |index, ()| index,
+        |topic, partition_indexes| TopicRequest { name: topic.name, partition_indexes },
+    );
+    DescribeProducersRequest { topics }
 }
 
 fn ids(probe: &mut Probe) -> Result<()> {
     let first = probe.check("a new producer", &InitProducerIdRequest::default()).producer_id;
-    probe.alias(&first, "the first");
+    probe.alias(&first.0, "the first");
     let request = InitProducerIdRequest { transaction_timeout_ms: -5, ..default() };
     probe.check("a negative timeout", &request);
     for (case, producer_id, epoch) in [
@@ -42,17 +54,10 @@ fn ids(probe: &mut Probe) -> Result<()> {
         let producer_epoch = ProducerEpoch(epoch);
         probe.check(case, &InitProducerIdRequest { producer_id, producer_epoch, ..default() });
     }
-    for (case, id) in [("an empty id", String::new()), ("a transactional id", probe.name("id"))] {
-        let transactional_id = Some(id);
-        probe.check(
-            case,
-            &InitProducerIdRequest {
-                transactional_id,
-                transaction_timeout_ms: TIMEOUT_MS,
-                ..default()
-            },
-        );
-    }
+    let transactional_id = Some(String::new());
+    let request =
+        InitProducerIdRequest { transactional_id, transaction_timeout_ms: TIMEOUT_MS, ..default() };
+    probe.check("an empty id", &request);
     Ok(())
 }
 
@@ -92,13 +97,7 @@ fn sequences(probe: &mut Probe) -> Result<()> {
 }
 
 fn producers(probe: &mut Probe) -> Result<()> {
-    let describe = |rows: &[(&Topic, i32, ())]| DescribeProducersRequest {
-        topics: by_topic(
-            rows,
-            |index, ()| index,
-            |topic, partition_indexes| TopicRequest { name: topic.name, partition_indexes },
-        ),
-    };
+    let describe = describe_producers;
     let (topic, unknown) = (&probe.topic("topic", 2)?, &probe.unknown_topic());
     for batch in
         [batches::plain(1), sequenced(1, 0, 0, 3), sequenced(2, 5, 0, 1), sequenced(1, 0, 3, 2)]

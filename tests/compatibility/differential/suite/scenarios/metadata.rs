@@ -107,6 +107,8 @@ fn coordinators(probe: &mut Probe) -> Result<()> {
     probe.check("several keys", &find_coordinator(0, &["b", "a", "b"]));
     probe.check("no keys", &find_coordinator(0, &[]));
     probe.check("a transaction", &find_coordinator(1, &["transaction"]));
+    probe.check("an empty transactional id", &find_coordinator(1, &[""]));
+    probe.check("several transactions", &find_coordinator(1, &["b", "a", "b"]));
     probe.check("a malformed share key", &find_coordinator(2, &["share"]));
     probe.check("an unknown type", &find_coordinator(9, &["key"]));
     Ok(())

@@ -17,6 +17,7 @@ mod produce;
 mod replicas;
 mod sessions;
 mod topics;
+mod transactions;
 
 use std::ops::RangeInclusive;
 
@@ -93,6 +94,7 @@ pub fn all() -> Vec<Scenario> {
         consumer_groups::all,
         offsets::all,
         group_admin::all,
+        transactions::all,
         replicas::all,
         outage::all,
     ];

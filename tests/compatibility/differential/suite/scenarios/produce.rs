@@ -9,7 +9,6 @@ use crate::drive::batches::{HOUR_MS, Record, altered, gzipped, of, plain, record
 
 const MAGIC_POSITION: usize = 16;
 const LOG_APPEND_TIME: i16 = 1 << 3;
-const TRANSACTIONAL: i16 = 1 << 4;
 const CONTROL: i16 = 1 << 5;
 const DELETE_HORIZON: i16 = 1 << 6;
 
@@ -123,7 +122,7 @@ fn inconsistent_batches() -> Vec<(&'static str, Batch)> {
         ("an offset span above the count", header(|it| it.header.last_offset_delta = 5)),
         ("an offset span below the count", header(|it| it.header.last_offset_delta = 0)),
         ("a control batch", header(|it| it.header.attributes = CONTROL)),
-        ("a transaction without a producer", header(|it| it.header.attributes = TRANSACTIONAL)),
+        ("a transaction without a producer", batches::transactional(header(|_| ()))),
         ("a producer without a sequence", batches::sequenced(1, 0, -1, 1)),
         ("a record cut short", header(|it| it.body.truncate(it.body.len() - 3))),
         ("a null header key", second(|it| it.headers = vec![(None, Some("value"))])),
