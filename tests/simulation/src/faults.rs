@@ -82,9 +82,15 @@ impl Faults {
     }
 
     pub fn new(env: &mut Env) -> Self {
+        let enabled = if env.one_in(4) {
+            // Races between transactions need a cluster that is otherwise well.
+            vec![Fault::Stragglers, Fault::Deposition]
+        } else {
+            Fault::ALL.into_iter().filter(|_| !env.one_in(3)).collect()
+        };
         Self {
             are_on: false,
-            enabled: Fault::ALL.into_iter().filter(|_| !env.one_in(3)).collect(),
+            enabled,
             longest_gap_ms: env.rng.u64(500..4000),
             ambush_one_in: env.rng.u32(2..20),
             loser: None,
@@ -203,7 +209,9 @@ impl World {
         let topic = self.store.image().topic_named(TRANSACTIONS_TOPIC);
         let coordinator = topic.and_then(|topic| topic.partitions[0].leader);
         let (Some(head), Some(coordinator)) = (self.store.head(), coordinator) else { return };
-        let target = Some(self.ids().filter(|&id| id != coordinator).collect());
+        let mut others: Vec<_> = self.ids().filter(|&id| id != coordinator).collect();
+        self.env.rng.shuffle(&mut others);
+        let target = Some(others);
         let topics = vec![(TRANSACTIONS_TOPIC.into(), vec![Reassignment { index: 0, target }])];
         clients::ask_controller(
             Command::Reassign { topics, may_resize: true },

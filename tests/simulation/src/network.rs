@@ -41,7 +41,7 @@ impl Network {
             return [None, None];
         }
         let mut late = || Duration::from_millis(rng.u64(..40).pow(2) * rng.u64(1..4));
-        let is_repeated = is_repeated
+        let is_repeated = (is_repeated || straggles)
             && match &packet.message {
                 // Only a producer repeats its requests, and it does so oldest first.
                 Message::Produce(..) | Message::WriteInTransaction(_) => false,
@@ -50,6 +50,7 @@ impl Network {
                 Message::WriteMarker { marker, .. } => marker.transaction_version >= 2,
                 _ => true,
             };
-        [Some(if is_late { late() } else { prompt }), is_repeated.then(late)]
+        let first = if is_late { late() } else { prompt };
+        [Some(first), is_repeated.then(|| if straggles { first + late() / 10 } else { late() })]
     }
 }

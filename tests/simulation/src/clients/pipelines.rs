@@ -13,7 +13,7 @@ use crate::message::CallId;
 #[derive(Default)]
 pub struct Pipelines {
     /// The transactional id of each.
-    ids: [Option<String>; 2],
+    ids: Vec<Option<String>>,
     instances: Vec<Transactor>,
     started: usize,
     /// The metadata that a broker gave last.
@@ -28,7 +28,9 @@ impl Pipelines {
     }
 
     pub fn tick(&mut self, told: &Rc<Followed>, is_busy: bool, env: &mut Env) {
-        self.told = Some(told.clone());
+        if self.told.replace(told.clone()).is_none() {
+            self.ids = vec![None; env.rng.usize(1..=2)];
+        }
         self.owes_commit |= is_busy;
         self.instances.retain(|it| !it.is_dead);
         for slot in &mut self.ids {

@@ -102,8 +102,10 @@ impl Transactor {
         if let Step::End(Outcome::Commit, transaction) = step {
             ledger.learn(transaction, Fate::InDoubt);
         }
-        let message = self.phrase(step, env.now + self.patience);
-        self.call = env.call(Address::Clients, Address::Broker(broker), message, self.patience);
+        let loses_connection = matches!(step, Step::Write(..)) && env.one_in(4);
+        let patience = if loses_connection { Duration::ZERO } else { self.patience };
+        let message = self.phrase(step, env.now + patience);
+        self.call = env.call(Address::Clients, Address::Broker(broker), message, patience);
     }
 
     /// If the call was its own, returns whether that has committed a transaction.
