@@ -13,6 +13,7 @@ pub mod crds;
 mod fixtures;
 mod group;
 mod http;
+mod loops;
 mod metrics;
 mod operator;
 mod status;

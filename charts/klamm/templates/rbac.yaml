@@ -62,6 +62,20 @@ rules:
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [patch]
+  # Restarts are evictions. Only an outdated broker that does not serve is deleted.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  # The finalizer of `deletionPolicy: Delete`.
+  - apiGroups: [klamm.dev]
+    resources: [topics, consumergroups]
+    verbs: [patch]
   # A cluster's objects. Their owner references delete them.
   - apiGroups: [""]
     resources: [configmaps, serviceaccounts, services]

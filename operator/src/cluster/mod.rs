@@ -7,6 +7,7 @@ mod observe;
 mod plan;
 mod pods;
 mod properties;
+mod reference;
 mod resource;
 mod storage;
 #[cfg(test)]
@@ -19,7 +20,8 @@ pub use observe::{watched_kinds, zones};
 pub use pods::{BrokerPod, broker_pods};
 #[cfg(test)]
 pub use pods::{Digests, Health};
-pub use resource::{ClusterRef, KafkaCluster};
+pub use reference::ClusterRef;
+pub use resource::KafkaCluster;
 
 use crate::context::Context;
 use crate::status::{self, Verdict};

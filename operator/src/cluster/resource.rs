@@ -1,10 +1,9 @@
-//! The KafkaCluster resource, and how other resources refer to one.
+//! The KafkaCluster resource.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use kube::runtime::reflector::ObjectRef;
-use kube::{CustomResource, KubeSchema, ResourceExt};
+use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +45,9 @@ pub struct KafkaClusterSpec {
     /// Broker settings under Kafka's names. Values are numbers, booleans or strings.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub config: Config,
+    /// Other namespaces whose Topics and ConsumerGroups may refer to this cluster; `*` allows all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_namespaces: Vec<String>,
 }
 
 impl KafkaCluster {
@@ -131,22 +133,5 @@ pub struct KafkaClusterStatus {
 impl Status for KafkaClusterStatus {
     fn summary(&mut self) -> &mut Summary {
         &mut self.summary
-    }
-}
-
-#[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
-#[x_kube(validation = Rule::new("self == oldSelf").message(
-    "clusterRef cannot change: create another resource for the other cluster"
-))]
-pub struct ClusterRef {
-    /// The name of a KafkaCluster in the same namespace.
-    #[schemars(length(min = 1, max = 40))]
-    pub name: String,
-}
-
-impl ClusterRef {
-    /// The cluster that this means in the spec of `holder`.
-    pub fn resolve(&self, holder: &impl ResourceExt) -> ObjectRef<KafkaCluster> {
-        ObjectRef::new(&self.name).within(&holder.namespace().unwrap_or_default())
     }
 }

@@ -8,8 +8,7 @@ use crate::support::{Install, in_repository};
 
 #[test]
 fn every_example_turns_ready() {
-    let install =
-        Install::with_values(&["cluster.create=false", "operator.watchAllNamespaces=false"]);
+    let install = Install::with_values(&["cluster.create=false"]);
     assert!(install.list("kafkaclusters", &[]).is_empty());
 
     // In the order of their names, which has the group before its topic and its cluster.

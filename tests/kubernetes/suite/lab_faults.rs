@@ -18,7 +18,7 @@ const API_OUTAGE: Duration = Duration::from_secs(120);
 
 #[test]
 fn the_controllers_node_loses_power_and_all_that_it_had_not_flushed() {
-    let install = Install::new();
+    let install = Install::alone(&[]);
     let client = Client::beside_the_test(&install, "main");
     let traffic = Traffic::start(&install, &client);
     let victim = controller(&install);
@@ -36,7 +36,7 @@ fn the_controllers_node_loses_power_and_all_that_it_had_not_flushed() {
 
 #[test]
 fn the_controllers_node_is_unplugged_and_plugged_back_in() {
-    let install = Install::new();
+    let install = Install::alone(&[]);
     let client = Client::beside_the_test(&install, "main");
     let traffic = Traffic::start(&install, &client);
     let (victim, before) = (controller(&install), containers(&install));
@@ -53,7 +53,7 @@ fn the_controllers_node_is_unplugged_and_plugged_back_in() {
 
 #[test]
 fn traffic_goes_on_for_two_minutes_without_the_api_server() {
-    let install = Install::new();
+    let install = Install::alone(&[]);
     let client = Client::beside_the_test(&install, "main");
     let mut traffic = Traffic::start(&install, &client);
     let before = containers(&install);

@@ -49,7 +49,7 @@ fn the_metadata_objects_are_deleted_under_load_and_again_with_no_broker_running(
     install.uninstall_release();
     delete_metadata();
     assert!(head().is_err());
-    install.install_release(&[]);
+    install.install_release();
     assert_eq!(head().unwrap()["clusterId"], before["clusterId"]);
     history.assert_kept(&client);
 }

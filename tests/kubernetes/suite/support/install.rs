@@ -1,12 +1,14 @@
 //! A Helm release in a throwaway namespace that enforces the `restricted` Pod Security level.
 
 use std::process::Command;
+use std::sync::Once;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
 use serde_json::{Value, json};
 
 use super::command::{parse, run};
+use super::turn::Turn;
 use super::{PATIENCE, eventually, in_repository};
 
 const RELEASE: &str = "klamm";
@@ -17,19 +19,33 @@ const LOG_LINES: &str = "--tail=150";
 /// Dropping it removes the release and the namespace; in a failing test, it first prints their state.
 pub struct Install {
     pub namespace: String,
+    values: Vec<String>,
+    _turn: Turn,
 }
 
 impl Install {
-    /// The chart at its defaults: the operator, and three brokers as the cluster `main`.
+    /// An operator for this namespace alone, and three brokers as the cluster `main`.
     pub fn new() -> Self {
         Self::with_values(&[])
     }
 
     /// Returns once Helm takes the release for ready.
     pub fn with_values(values: &[&str]) -> Self {
-        remove_leftovers();
-        let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis();
-        let install = Self { namespace: format!("klamm-test-{millis:x}") };
+        Self::during(Turn::shared(), &[&["operator.watchAllNamespaces=false"], values].concat())
+    }
+
+    /// The chart at its defaults but for `values`, while no other test runs: this one may take nodes
+    /// away, and its operator serves every namespace.
+    pub fn alone(values: &[&str]) -> Self {
+        Self::during(Turn::exclusive(), values)
+    }
+
+    fn during(turn: Turn, values: &[&str]) -> Self {
+        static LEFTOVERS: Once = Once::new();
+        LEFTOVERS.call_once(remove_leftovers);
+        let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros();
+        let values = values.iter().map(|&value| value.to_owned()).collect();
+        let install = Self { namespace: format!("klamm-test-{micros:x}"), values, _turn: turn };
         let labels =
             json!({SUITE_LABEL: "true", "pod-security.kubernetes.io/enforce": "restricted"});
         install.apply(&json!({
@@ -38,16 +54,17 @@ impl Install {
             "metadata": {"name": install.namespace, "labels": labels},
         }));
 
-        install.install_release(values);
+        install.install_release();
         install
     }
 
-    pub fn install_release(&self, values: &[&str]) {
+    pub fn install_release(&self) {
         let mut helm = helm(&self.namespace);
         helm.args(["install", RELEASE])
             .arg(in_repository("charts/klamm"))
             .args(["--wait", &timeout()]);
-        for value in ["image.repository=localhost/klamm", "image.tag=dev"].iter().chain(values) {
+        helm.args(["--set", "image.repository=localhost/klamm,image.tag=dev"]);
+        for value in &self.values {
             helm.args(["--set", value]);
         }
         let start = Instant::now();

@@ -7,6 +7,7 @@ pub mod lab;
 pub mod prometheus;
 pub mod resources;
 pub mod traffic;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::thread;

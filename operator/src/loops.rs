@@ -1,0 +1,120 @@
+//! The wiring of watches to control loops.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::PartialObjectMeta;
+use kube::runtime::events::Recorder;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{self, ObjectRef, Store};
+use kube::runtime::watcher::Config;
+use kube::{Api, ResourceExt};
+use tracing::info;
+
+use crate::cluster::{self, KafkaCluster, names};
+use crate::context::{Context, MANAGER};
+use crate::control_loop::ControlLoop;
+use crate::group::{self, ConsumerGroup};
+use crate::metrics::Metrics;
+use crate::topic::{self, Topic};
+use crate::watch::{Change, Scope, follow};
+
+/// Runs for ever, and sets `ready` once the caches are full.
+pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &AtomicBool) {
+    let client = scope.client.clone();
+    let (clusters, cluster_writer, cluster_queue) = ControlLoop::<KafkaCluster>::new();
+    let (topics, topic_writer, topic_queue) = ControlLoop::<Topic>::new();
+    let (groups, group_writer, group_queue) = ControlLoop::<ConsumerGroup>::new();
+    let (pods, pod_writer) = reflector::store::<Pod>();
+    let (nodes, node_writer) = reflector::store::<PartialObjectMeta<Node>>();
+    let context = Arc::new(Context {
+        recorder: Recorder::new(client.clone(), MANAGER.into()),
+        client: client.clone(),
+        metrics,
+        default_image,
+        clusters: clusters.store(),
+        pods,
+        nodes,
+        connections: Default::default(),
+        applied: Default::default(),
+    });
+
+    let everything = Config::default;
+    let ours = || Config::default().labels(&names::managed_selector());
+    let on_cluster = async |change| match change {
+        Change::Touched(cluster) => {
+            let cluster = ObjectRef::from_obj(&cluster);
+            cluster_queue.push(cluster.clone()).await;
+            let is_up = context.clusters.get(&cluster).is_some_and(|it| it.has_ready_brokers());
+            topic_queue.push_matching(|topic| topic.awaits(&cluster, is_up)).await;
+        }
+        Change::Relisted => {
+            cluster_queue.push_all().await;
+            topic_queue.push_all().await;
+        }
+    };
+    let on_topic = async |change| {
+        topic_queue.push_change(change, |topic| Some(ObjectRef::from_obj(topic))).await;
+    };
+    let on_group = async |change| {
+        // Lag moves all the time, so a pass for each status write would never rest.
+        let edited = |it: &ConsumerGroup| it.has_new_spec().then(|| ObjectRef::from_obj(it));
+        group_queue.push_change(change, edited).await;
+    };
+    let on_pod = async |change| cluster_queue.push_change(change, names::cluster_of).await;
+    let on_child = async |change| cluster_queue.push_change(change, names::cluster_of).await;
+    let mut known_zones = None;
+    let on_node = async |_| {
+        let zones = Some(cluster::zones(&context.nodes));
+        if zones != known_zones {
+            known_zones = zones;
+            cluster_queue.push_all().await;
+        }
+    };
+    let child_watch =
+        |kind| follow(scope.metadata_api(&kind), ours(), Writer::new(kind), whole, on_child);
+    let watches = async {
+        tokio::join!(
+            follow(scope.api(), everything(), cluster_writer, whole, on_cluster),
+            follow(scope.api(), everything(), topic_writer, whole, on_topic),
+            follow(scope.api(), everything(), group_writer, whole, on_group),
+            follow(scope.api(), ours(), pod_writer, without_spec, on_pod),
+            follow(Api::all(client), everything(), node_writer, zone_only, on_node),
+            join_all(cluster::watched_kinds().into_iter().map(child_watch)),
+        )
+    };
+
+    let loops = async {
+        // An empty cache would read as "no pods" or "no such cluster".
+        listed(&context.clusters).await;
+        listed(&context.pods).await;
+        listed(&context.nodes).await;
+        listed(&topics.store()).await;
+        listed(&groups.store()).await;
+        info!("watching {}", scope.namespace.as_deref().unwrap_or("all namespaces"));
+        ready.store(true, Ordering::Relaxed);
+        tokio::join!(
+            clusters.run(&context, cluster::reconcile),
+            topics.run(&context, topic::reconcile),
+            groups.run(&context, group::reconcile),
+        )
+    };
+    tokio::join!(watches, loops);
+}
+
+fn whole<K>(_: &mut K) {}
+
+fn without_spec(pod: &mut Pod) {
+    pod.spec = None;
+}
+
+fn zone_only(node: &mut PartialObjectMeta<Node>) {
+    node.metadata.annotations = None;
+    node.labels_mut().retain(|key, _| key == names::ZONE_LABEL);
+}
+
+async fn listed<K: kube::Resource<DynamicType = ()> + Clone>(store: &Store<K>) {
+    store.wait_until_ready().await.expect("watches outlive the control loops");
+}
