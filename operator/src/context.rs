@@ -9,7 +9,7 @@ use kube::runtime::reflector::Store;
 use kube::{Client, ResourceExt};
 
 use crate::admin::{Admin, Connections};
-use crate::cluster::{Applied, ClusterRef, KafkaCluster};
+use crate::cluster::{Applied, ClusterRef, KafkaCluster, Views};
 use crate::metrics::Metrics;
 use crate::status::Verdict;
 
@@ -29,6 +29,7 @@ pub struct Context {
     pub nodes: Store<PartialObjectMeta<Node>>,
     pub connections: Connections,
     pub applied: Applied,
+    pub views: Views,
 }
 
 impl Context {

@@ -1,5 +1,6 @@
 //! Resources and observations for the tests of the plans.
 
+use klamm_metadata::{Broker, BrokerState, Record};
 use klamm_wire::{BrokerId, TopicId};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -23,6 +24,19 @@ pub fn roster(brokers: i32) -> Roster {
         registered: (0..brokers).map(BrokerId).collect(),
         serving: (0..brokers).map(BrokerId).collect(),
     }
+}
+
+pub fn active_broker(id: i32) -> Record {
+    Record::Broker(Broker {
+        id: BrokerId(id),
+        epoch: Default::default(),
+        incarnation: 0,
+        volume: Default::default(),
+        rack: None,
+        endpoints: Vec::new(),
+        inter_broker_listener: String::new(),
+        state: BrokerState::Active,
+    })
 }
 
 pub fn layout(partitions: i32, replicas: i32) -> Layout {

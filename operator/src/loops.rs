@@ -39,6 +39,7 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         nodes,
         connections: Default::default(),
         applied: Default::default(),
+        views: Default::default(),
     });
 
     let everything = Config::default;
@@ -73,8 +74,9 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
             cluster_queue.push_all().await;
         }
     };
-    let child_watch =
-        |kind| follow(scope.metadata_api(&kind), ours(), Writer::new(kind), whole, on_child);
+    let child_watch = |kind, config| {
+        follow(scope.metadata_api(&kind), config, Writer::new(kind), whole, on_child)
+    };
     let watches = async {
         tokio::join!(
             follow(scope.api(), everything(), cluster_writer, whole, on_cluster),
@@ -82,7 +84,8 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
             follow(scope.api(), everything(), group_writer, whole, on_group),
             follow(scope.api(), ours(), pod_writer, without_spec, on_pod),
             follow(Api::all(client), everything(), node_writer, zone_only, on_node),
-            join_all(cluster::watched_kinds().into_iter().map(child_watch)),
+            join_all(cluster::watched_kinds().into_iter().map(|kind| child_watch(kind, ours()))),
+            child_watch(cluster::metadata_kind(), everything()),
         )
     };
 

@@ -92,7 +92,6 @@ mod tests {
     use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
-    use crate::cluster::{Digests, Health};
 
     const PATIENT: Duration = Duration::from_secs(30);
 
@@ -102,8 +101,7 @@ mod tests {
             id: BrokerId(0),
             name: "main-broker-0".to_owned(),
             address: listener.local_addr().ok(),
-            health: Health::Ready,
-            digests: Digests { config: String::new(), template: String::new() },
+            ..BrokerPod::default()
         };
         (listener, pod)
     }

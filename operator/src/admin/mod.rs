@@ -1,5 +1,6 @@
 //! Kafka's admin API, spoken to broker pods directly on their inter-broker listener.
 
+mod brokers;
 mod connections;
 mod groups;
 mod topics;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::KafkaCluster;
 use super::names::{self, CLIENT_PORT, Child, HTTP_PORT, INTERNAL_PORT};
-use super::pods::Digests;
+use super::origin::Origin;
 use super::properties::{self, DATA_MOUNT};
 use super::resource::Storage;
 
@@ -24,7 +24,11 @@ const STARTUP_SECONDS: u32 = 3600;
 pub type Manifests = BTreeMap<Child, Value>;
 
 /// The objects that `spec.config` has no part in.
-pub fn surroundings(cluster: &KafkaCluster, zones: &BTreeMap<String, String>) -> Manifests {
+pub fn surroundings(
+    cluster: &KafkaCluster,
+    zones: &BTreeMap<String, String>,
+    close_budget: bool,
+) -> Manifests {
     let selector = names::labels(cluster);
     let port = |name, port| json!({"name": name, "port": port, "targetPort": name});
     let role_binding = json!({
@@ -43,7 +47,10 @@ pub fn surroundings(cluster: &KafkaCluster, zones: &BTreeMap<String, String>) ->
         "selector": selector,
         "ports": [port("client", CLIENT_PORT), port("metrics", HTTP_PORT)],
     }});
-    let budget = json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": selector}}});
+    let budget = json!({"spec": {
+        "maxUnavailable": if close_budget { 0 } else { 1 },
+        "selector": {"matchLabels": selector},
+    }});
     [
         (Child::ServiceAccount, json!({})),
         (Child::Role, role(cluster)),
@@ -80,15 +87,28 @@ pub struct Workload<'a> {
     pub replicas: i32,
     pub storage: &'a Storage,
     pub default_image: &'a str,
-    pub server_properties: &'a str,
+    pub origin: &'a Origin,
 }
 
-/// The settings and the StatefulSet, and the digests that its pods will bear.
-pub fn workload(cluster: &KafkaCluster, workload: &Workload) -> (Manifests, Digests) {
+pub fn settings(cluster: &KafkaCluster, server_properties: &str) -> Value {
+    complete(cluster, Child::Settings, json!({"data": {SETTINGS_FILE: server_properties}}))
+}
+
+pub fn stateful_set(cluster: &KafkaCluster, workload: &Workload) -> Value {
     let labels = names::labels(cluster);
-    let pod = pod_spec(cluster, cluster.spec.image.as_deref().unwrap_or(workload.default_image));
-    let digests =
-        Digests { config: digest(workload.server_properties), template: digest(&pod.to_string()) };
+    let mut template = json!({
+        "metadata": {
+            "labels": labels,
+            "annotations": {
+                names::MADE_FROM: json!(workload.origin).to_string(),
+                "prometheus.io/scrape": "true",
+                "prometheus.io/port": HTTP_PORT.to_string(),
+                "prometheus.io/path": "/metrics",
+            },
+        },
+        "spec": pod_spec(cluster, workload.origin.image()),
+    });
+    cluster.spec.pod.apply_to(&mut template, cluster);
     let mut claim = json!({
         "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": workload.storage.size}},
@@ -108,25 +128,10 @@ pub fn workload(cluster: &KafkaCluster, workload: &Workload) -> (Manifests, Dige
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
             "selector": {"matchLabels": labels},
             "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
-            "template": {
-                "metadata": {
-                    "labels": labels,
-                    "annotations": {
-                        names::CONFIG_DIGEST: digests.config,
-                        names::TEMPLATE_DIGEST: digests.template,
-                        "prometheus.io/scrape": "true",
-                        "prometheus.io/port": HTTP_PORT.to_string(),
-                        "prometheus.io/path": "/metrics",
-                    },
-                },
-                "spec": pod,
-            },
+            "template": template,
         },
     });
-    let settings = json!({"data": {SETTINGS_FILE: workload.server_properties}});
-    let manifests = [(Child::Settings, settings), (Child::StatefulSet, set)]
-        .map(|(child, body)| (child, complete(cluster, child, body)));
-    (manifests.into(), digests)
+    complete(cluster, Child::StatefulSet, set)
 }
 
 fn pod_spec(cluster: &KafkaCluster, image: &str) -> Value {
@@ -185,7 +190,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
         |resources| json!(resources),
     );
     json!({
-        "name": "broker",
+        "name": names::CONTAINER,
         "image": image,
         // A restart must not depend on the registry.
         "imagePullPolicy": "IfNotPresent",

@@ -1,14 +1,20 @@
 //! KafkaCluster: a StatefulSet of brokers and the objects around it.
 
 mod apply;
+mod live;
 mod manifests;
+mod metadata;
 pub mod names;
 mod observe;
+mod origin;
 mod plan;
+mod pod_settings;
 mod pods;
 mod properties;
 mod reference;
 mod resource;
+mod restart;
+mod roll;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -16,32 +22,89 @@ mod tests;
 use std::time::Duration;
 
 pub use apply::Applied;
+pub use metadata::{Views, metadata_kind};
 pub use observe::{watched_kinds, zones};
 pub use pods::{BrokerPod, broker_pods};
-#[cfg(test)]
-pub use pods::{Digests, Health};
 pub use reference::ClusterRef;
 pub use resource::KafkaCluster;
 
+use self::apply::Failure;
+use self::observe::Observed;
+use self::plan::Plan;
+use crate::admin::{Admin, AdminError};
 use crate::context::Context;
 use crate::status::{self, Verdict};
 
-/// Watches report every change but two: a broker that registers, and a new controller.
+/// Watches report every change, but not that a failed step would now succeed.
 const RECHECK_READY: Duration = Duration::from_secs(10);
 const RECHECK_UNREADY: Duration = Duration::from_secs(2);
+/// Every commit of the brokers calls for a pass, and they can make hundreds in a second.
+const SHORTEST_PASS: Duration = Duration::from_millis(200);
 
 pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Result<Duration> {
     // A foreground deletion removes the children first, and must not see them come back.
     if cluster.metadata.deletion_timestamp.is_some() {
         return Ok(RECHECK_READY);
     }
-    let observed = observe::observe(cluster, context).await?;
+    let pace = tokio::time::sleep(SHORTEST_PASS);
+    // First, since it may take seconds, which must not lie between observing and acting.
+    let admin = Admin::connect(context, cluster).await;
+    let observed = observe::observe(cluster, &admin, context).await?;
     let plan = plan::plan(cluster, &observed);
-    let verdict = match apply::apply(cluster, &plan.children, &observed, context).await {
-        Ok(()) => plan.verdict,
-        Err(failure) => Verdict::blocked("ApplyFailed", failure.to_string()),
+    let failures = match cluster.spec.paused {
+        true => Vec::new(),
+        false => carry_out(cluster, &plan, &observed, &admin, context).await,
+    };
+
+    let messages: Vec<String> = failures.iter().map(Failure::to_string).collect();
+    let verdict = match messages.is_empty() {
+        true => plan.verdict,
+        false => Verdict::blocked("ApplyFailed", messages.join("; ")),
     };
     let recheck = if verdict.holds() { RECHECK_READY } else { RECHECK_UNREADY };
-    status::publish(context, cluster, plan.status, &[verdict]).await?;
+    let verdicts = [vec![verdict], plan.conditions].concat();
+    status::publish(context, cluster, plan.status, &verdicts).await?;
+    pace.await;
     Ok(recheck)
+}
+
+/// Takes every step that does not depend on one that has failed.
+async fn carry_out(
+    cluster: &KafkaCluster,
+    plan: &Plan,
+    observed: &Observed,
+    admin: &Result<Admin<'_>, AdminError>,
+    context: &Context,
+) -> Vec<Failure> {
+    let unapplied = apply::apply(cluster, &plan.children, observed, context).await;
+    let may_restart = !unapplied.keys().any(|child| child.is_needed_by_pods());
+    let mut failures: Vec<Failure> = unapplied.into_values().collect();
+    if let Some(restart) = plan.restart.as_ref().filter(|_| may_restart) {
+        failures.extend(restart::restart(cluster, restart, context).await.err());
+    }
+
+    // The verdict already says why no broker answers.
+    let Ok(admin) = admin else { return failures };
+    if !plan.live_edits.is_empty() {
+        let outcome = admin.alter_cluster(&plan.live_edits).await;
+        failures.extend(lasting_failure("change the live settings", outcome));
+    }
+    if plan.elect_preferred_leaders {
+        let outcome = admin.elect_preferred_leaders().await;
+        failures.extend(lasting_failure("restore the preferred leaders", outcome));
+    }
+    failures
+}
+
+/// A broker that has just stopped, or a change of controller, is left to the next pass.
+fn lasting_failure(step: &str, outcome: Result<(), AdminError>) -> Option<Failure> {
+    match outcome.err()? {
+        error @ AdminError::Refused { code, .. } if !code.is_retriable() => {
+            Some(Failure::new(step, error))
+        }
+        error => {
+            tracing::info!("cannot {step} yet: {error}");
+            None
+        }
+    }
 }

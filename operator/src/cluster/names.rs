@@ -22,9 +22,14 @@ pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
-/// On a pod: digests of the settings and of the rest of the template that it was made from.
-pub const CONFIG_DIGEST: &str = "klamm.dev/config-digest";
-pub const TEMPLATE_DIGEST: &str = "klamm.dev/template-digest";
+pub const CONTAINER: &str = "broker";
+
+/// On a pod: its origin.
+pub const MADE_FROM: &str = "klamm.dev/made-from";
+/// On a KafkaCluster, each new value restarts every broker. On a pod, it restarts that one.
+pub const RESTART: &str = "klamm.dev/restart";
+/// What `kubectl rollout restart` puts on the pod template.
+pub const ROLLOUT_RESTART: &str = "kubectl.kubernetes.io/restartedAt";
 /// On the StatefulSet: the image to use while the spec names none.
 pub const DEFAULT_IMAGE: &str = "klamm.dev/default-image";
 
@@ -75,6 +80,11 @@ impl Child {
             Self::Zones | Self::Settings => ApiResource::erase::<ConfigMap>(&()),
             Self::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
         }
+    }
+
+    /// Whether a pod that starts without it as planned would fail, or run with old settings.
+    pub fn is_needed_by_pods(self) -> bool {
+        !matches!(self, Self::BootstrapService | Self::DisruptionBudget)
     }
 
     /// As `kubectl` would take it: "Service main-bootstrap".

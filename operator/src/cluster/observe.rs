@@ -4,14 +4,20 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim};
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use klamm_metadata::View;
 use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, PartialObjectMeta};
 use kube::runtime::reflector::Store;
 use kube::{Api, ResourceExt};
 
+use super::metadata::{self, MetadataError};
 use super::names::{self, Child};
+use super::origin::Origin;
 use super::resource::Storage;
-use super::{BrokerPod, KafkaCluster, broker_pods};
+use super::roll::Budget;
+use super::{BrokerPod, KafkaCluster, pods};
 use crate::admin::{Admin, AdminError, Roster};
 use crate::context::Context;
 
@@ -19,7 +25,10 @@ pub struct Observed {
     /// The objects that bear the children's names, whoever made them.
     pub children: BTreeMap<Child, ObjectMeta>,
     pub stateful_set: Option<LiveSet>,
+    pub budget: Budget,
     pub pods: Vec<BrokerPod>,
+    /// The brokers' metadata, read after the pods.
+    pub view: Result<View, MetadataError>,
     /// The size that each volume claim requests, by its name.
     pub claims: BTreeMap<String, String>,
     /// Each node's zone; empty for a node that has none.
@@ -34,9 +43,19 @@ pub struct LiveSet {
     pub replicas: i32,
     pub storage: Storage,
     pub default_image: Option<String>,
+    /// Of the pod template.
+    pub origin: Origin,
+    /// The time of the last `kubectl rollout restart`.
+    pub rollout: Option<String>,
+    /// Whether the StatefulSet's controller has seen this version.
+    pub is_observed: bool,
 }
 
-pub async fn observe(cluster: &KafkaCluster, context: &Context) -> kube::Result<Observed> {
+pub async fn observe(
+    cluster: &KafkaCluster,
+    admin: &Result<Admin<'_>, AdminError>,
+    context: &Context,
+) -> kube::Result<Observed> {
     let (client, namespace) = (&context.client, names::namespace(cluster));
     let children = try_join_all(Child::ALL.map(async |child| {
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &child.kind());
@@ -54,17 +73,53 @@ pub async fn observe(cluster: &KafkaCluster, context: &Context) -> kube::Result<
     let claims =
         claims.filter_map(|claim| Some((claim.name_any(), storage(claim)?.size))).collect();
 
-    let pods = broker_pods(&context.pods, cluster);
-    let roster = Admin::connect(context, cluster).await.map(|admin| admin.roster);
+    let budgets = Api::<PodDisruptionBudget>::namespaced(client.clone(), namespace);
+    let budget = budgets.get_opt(&Child::DisruptionBudget.name(cluster)).await?;
+    let budget = budget.map_or(Budget::Spent, live_budget);
+
+    // Not from the cache, which may not yet show the pod that the last pass took away.
+    let pods = Api::<Pod>::namespaced(client.clone(), namespace).list(&ours).await?;
+    let pods = pods::brokers_among(&pods.items, cluster);
+    let view = metadata::read(cluster, context).await;
+    let roster = admin.as_ref().map(|admin| admin.roster.clone()).map_err(AdminError::clone);
     let (zones, default_image) = (zones(&context.nodes), context.default_image.clone());
-    Ok(Observed { children, stateful_set, pods, claims, zones, roster, default_image })
+    Ok(Observed {
+        children,
+        stateful_set,
+        budget,
+        pods,
+        view,
+        claims,
+        zones,
+        roster,
+        default_image,
+    })
 }
 
 fn live_set(set: StatefulSet) -> Option<LiveSet> {
     let default_image = set.annotations().get(names::DEFAULT_IMAGE).cloned();
+    let observed_generation = set.status.and_then(|status| status.observed_generation);
     let spec = set.spec?;
-    let storage = storage(spec.volume_claim_templates?.into_iter().next()?)?;
-    Some(LiveSet { replicas: spec.replicas?, storage, default_image })
+    let annotations = spec.template.metadata.and_then(|it| it.annotations).unwrap_or_default();
+    Some(LiveSet {
+        replicas: spec.replicas?,
+        storage: storage(spec.volume_claim_templates?.into_iter().next()?)?,
+        default_image,
+        origin: Origin::read(&annotations),
+        rollout: annotations.get(names::ROLLOUT_RESTART).cloned(),
+        is_observed: observed_generation >= set.metadata.generation,
+    })
+}
+
+fn live_budget(budget: PodDisruptionBudget) -> Budget {
+    let status = budget.status.filter(|it| it.observed_generation >= budget.metadata.generation);
+    if budget.spec.and_then(|spec| spec.max_unavailable) == Some(IntOrString::Int(0)) {
+        Budget::Closed
+    } else if status.is_some_and(|status| status.disruptions_allowed > 0) {
+        Budget::Open
+    } else {
+        Budget::Spent
+    }
 }
 
 fn storage(claim: PersistentVolumeClaim) -> Option<Storage> {

@@ -1,67 +1,182 @@
 //! Decides a cluster's objects and its status. No I/O.
 
+use std::collections::BTreeMap;
+
 use klamm_wire::BrokerId;
 use kube::ResourceExt;
+use kube::runtime::events::EventType;
 
+use super::live::{self, LivePlan};
 use super::manifests::{self, Manifests, Workload};
 use super::names::{self, CLIENT_PORT, Child};
 use super::observe::Observed;
-use super::pods::{BrokerPod, Digests, Health};
+use super::origin::Origin;
+use super::pods::BrokerPod;
+use super::properties::{self, Settings};
 use super::resource::KafkaClusterStatus;
-use super::{KafkaCluster, properties, storage};
+use super::roll::{self, Progress, Restart, Situation};
+use super::{KafkaCluster, storage};
 use crate::status::{Verdict, listed};
 
+/// What to do unless the cluster is paused, and what to say.
 pub struct Plan {
     /// The objects to apply. One that is left out stays as it is.
     pub children: Manifests,
+    pub restart: Option<Restart>,
+    pub elect_preferred_leaders: bool,
+    pub live_edits: BTreeMap<String, Option<String>>,
     pub status: KafkaClusterStatus,
+    /// The `Ready` condition.
     pub verdict: Verdict,
+    /// The other conditions.
+    pub conditions: Vec<Verdict>,
 }
 
 pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
-    let (children, verdict) = decide(cluster, observed);
-    Plan { children, status: status(cluster, observed), verdict }
-}
-
-fn decide(cluster: &KafkaCluster, observed: &Observed) -> (Manifests, Verdict) {
+    let mut status = status(cluster, observed);
     if let Some(verdict) = name_taken(cluster, observed) {
-        return (Manifests::new(), verdict);
+        return Plan {
+            children: Manifests::new(),
+            restart: None,
+            elect_preferred_leaders: false,
+            live_edits: BTreeMap::new(),
+            status,
+            verdict,
+            conditions: Vec::new(),
+        };
     }
-    let mut children = manifests::surroundings(cluster, &observed.zones);
-    let server_properties = match properties::server_properties(cluster) {
-        Ok(text) => text,
-        Err(problem) => {
-            let message =
-                format!("the brokers are left as they are, because of spec.config: {problem}");
-            return (children, Verdict::blocked("InvalidConfig", message));
-        }
-    };
 
-    let live = observed.stateful_set.as_ref();
+    let set = observed.stateful_set.as_ref();
+    // Never fewer than there are, whoever added them: they may hold partitions by now.
+    let replicas = set.map_or(0, |set| set.replicas).max(cluster.spec.replicas);
+    let settings = properties::settings(cluster, replicas);
+    // Kept, so that a new operator does not outdate the brokers.
+    let default_image =
+        set.and_then(|set| set.default_image.as_ref()).unwrap_or(&observed.default_image);
+    let origin = wanted_origin(cluster, observed, settings.as_ref().ok(), default_image);
     let workload = Workload {
-        // Never fewer than there are, whoever added them: they may hold partitions by now.
-        replicas: live.map_or(0, |set| set.replicas).max(cluster.spec.replicas),
+        replicas,
         // Kubernetes refuses a whole apply that changes the claim template.
-        storage: live.map_or(&cluster.spec.storage, |set| &set.storage),
-        // Kept, so that a new operator does not outdate the brokers.
-        default_image: live
-            .and_then(|set| set.default_image.as_ref())
-            .unwrap_or(&observed.default_image),
-        server_properties: &server_properties,
+        storage: set.map_or(&cluster.spec.storage, |set| &set.storage),
+        default_image,
+        origin: &origin,
     };
-    let (brokers, digests) = manifests::workload(cluster, &workload);
-    children.extend(brokers);
+    let roll = roll::plan(&Situation {
+        cluster,
+        replicas,
+        pods: &observed.pods,
+        wanted: &origin,
+        template_is_current: set.is_some_and(|set| set.is_observed && set.origin == origin),
+        budget: observed.budget,
+        view: observed.view.as_ref(),
+    });
+    let live = live_settings(settings.as_ref().ok(), observed, &status);
 
-    let verdict = surplus_brokers(cluster, workload.replicas, observed)
-        .or_else(|| unready_pods(cluster, &observed.pods, &digests))
-        .or_else(|| outdated_pods(&observed.pods, &digests))
+    let mut children = manifests::surroundings(cluster, &observed.zones, roll.close_budget);
+    if let Ok(settings) = &settings {
+        children.insert(Child::Settings, manifests::settings(cluster, &settings.server_properties));
+    }
+    if settings.is_ok() || set.is_some() {
+        children.insert(Child::StatefulSet, manifests::stateful_set(cluster, &workload));
+    }
+
+    let verdict = invalid_spec(cluster, &settings)
+        .or_else(|| surplus_brokers(cluster, replicas, observed))
+        .or_else(|| rolling(&roll.progress))
+        .or_else(|| unready_pods(cluster, &observed.pods))
         .or_else(|| {
             let problem =
                 storage::mismatch(&cluster.spec.storage, workload.storage, &observed.claims)?;
             Some(Verdict::blocked("StorageNotApplied", problem))
         })
-        .unwrap_or_else(|| membership(cluster, observed));
-    (children, verdict)
+        .or_else(|| absent_brokers(cluster, observed))
+        .or_else(|| pending_settings(&live, observed))
+        .unwrap_or_else(|| Verdict::ready("every broker is serving"));
+
+    status.live_settings = live.owned;
+    if roll.progress == Progress::Done {
+        let restart = cluster.annotations().get(names::RESTART).cloned();
+        status.restarted_for = restart.or(status.restarted_for);
+    }
+    let progress = roll.progress.condition();
+    Plan {
+        children,
+        restart: roll.restart,
+        elect_preferred_leaders: roll.elect_preferred_leaders,
+        live_edits: live.edits,
+        status,
+        verdict: unless_paused(cluster, !verdict.holds(), verdict),
+        conditions: vec![unless_paused(cluster, progress.holds(), progress), roll.redundancy],
+    }
+}
+
+/// While `spec.config` is bad, the brokers keep their settings and the rest of the spec goes ahead.
+fn wanted_origin(
+    cluster: &KafkaCluster,
+    observed: &Observed,
+    settings: Option<&Settings>,
+    default_image: &str,
+) -> Origin {
+    let set = observed.stateful_set.as_ref();
+    let config = settings.map(|it| &it.start_config).or(set.map(|set| &set.origin.config));
+    let image = cluster.spec.image.as_deref().unwrap_or(default_image);
+    let rollout = set.and_then(|set| set.rollout.as_deref());
+    Origin::new(cluster, image, config.cloned().unwrap_or_default(), rollout)
+}
+
+fn live_settings(
+    settings: Option<&Settings>,
+    observed: &Observed,
+    status: &KafkaClusterStatus,
+) -> LivePlan {
+    let owned = &status.live_settings;
+    match (settings, &observed.view) {
+        // Without a controller the metadata may be empty only because it is being rebuilt.
+        (Some(settings), Ok(view)) if view.controller.is_some() => {
+            live::plan(&settings.live, view.image.cluster_configs(), owned)
+        }
+        _ => {
+            let pending = settings.iter().flat_map(|it| it.live.keys().cloned()).collect();
+            LivePlan { owned: owned.clone(), pending, ..LivePlan::default() }
+        }
+    }
+}
+
+fn unless_paused(cluster: &KafkaCluster, has_work: bool, verdict: Verdict) -> Verdict {
+    if !(cluster.spec.paused && has_work) {
+        return verdict;
+    }
+    let message = format!("spec.paused holds every step; otherwise: {}", verdict.message);
+    Verdict::new(verdict.kind, verdict.truth, EventType::Normal, "Paused", message)
+}
+
+fn invalid_spec(cluster: &KafkaCluster, settings: &Result<Settings, String>) -> Option<Verdict> {
+    if let Err(problem) = settings {
+        let message = format!("the brokers keep their settings, because of spec.config: {problem}");
+        return Some(Verdict::blocked("InvalidConfig", message));
+    }
+    let reserved = cluster.spec.pod.reserved_keys(cluster);
+    (!reserved.is_empty()).then(|| {
+        let message = format!("the operator sets {}; remove it from spec.pod", listed(reserved));
+        Verdict::blocked("InvalidPodSettings", message)
+    })
+}
+
+fn rolling(progress: &Progress) -> Option<Verdict> {
+    match progress {
+        Progress::Done => None,
+        Progress::Moving(message) => Some(Verdict::waiting("Rolling", message)),
+        Progress::Blocked(message) => Some(Verdict::blocked("RollBlocked", message)),
+    }
+}
+
+fn pending_settings(live: &LivePlan, observed: &Observed) -> Option<Verdict> {
+    if let Err(error) = &observed.view {
+        return Some(Verdict::unknown("MetadataUnreadable", error.to_string()));
+    }
+    (!live.pending.is_empty()).then(|| {
+        Verdict::waiting("ChangingSettings", format!("changing {}", listed(&live.pending)))
+    })
 }
 
 /// An apply would take over, and a deletion then remove, an object that is someone else's.
@@ -91,73 +206,48 @@ fn surplus_brokers(cluster: &KafkaCluster, replicas: i32, observed: &Observed) -
     })
 }
 
-/// Comes before any advice to restart a pod, which is unsafe while another is on its way back.
-/// An outdated pod is not waited for: its restart may be what heals it.
-fn unready_pods(cluster: &KafkaCluster, pods: &[BrokerPod], digests: &Digests) -> Option<Verdict> {
+fn unready_pods(cluster: &KafkaCluster, pods: &[BrokerPod]) -> Option<Verdict> {
     let trouble = |index| {
-        let Ok(position) = pods.binary_search_by_key(&BrokerId(index), |pod| pod.id) else {
-            return Some(format!(
-                "{} (no pod; see the StatefulSet's events)",
-                names::pod(cluster, index)
-            ));
+        let state = match pods.iter().find(|pod| pod.id == BrokerId(index)) {
+            Some(pod) if pod.is_ready() => return None,
+            Some(pod) => pod.health.describe(),
+            None => "no pod; see the StatefulSet's events",
         };
-        let pod = &pods[position];
-        match &pod.health {
-            Health::Unready(why) if pod.digests == *digests => {
-                Some(format!("{} ({why})", pod.name))
-            }
-            _ => None,
-        }
+        Some(format!("{} ({state})", names::pod(cluster, index)))
     };
     let troubles: Vec<String> = (0..cluster.spec.replicas).filter_map(trouble).collect();
     (!troubles.is_empty())
         .then(|| Verdict::waiting("BrokersNotReady", format!("waiting for {}", listed(troubles))))
 }
 
-fn outdated_pods(pods: &[BrokerPod], digests: &Digests) -> Option<Verdict> {
-    let mut outdated: Vec<&BrokerPod> = pods.iter().filter(|pod| pod.digests != *digests).collect();
-    outdated.sort_by_key(|pod| pod.is_ready());
-    let config = outdated.iter().any(|pod| pod.digests.config != digests.config);
-    let template = outdated.iter().any(|pod| pod.digests.template != digests.template);
-    let what = match (config, template) {
-        (false, false) => return None,
-        (true, false) => "config",
-        (false, true) => "pod template",
-        (true, true) => "config and pod template",
-    };
-    let message = format!(
-        "these pods need a restart for the new {what}: {}; delete the first, and wait until this \
-         message names the next",
-        listed(outdated.iter().map(|pod| &pod.name))
-    );
-    Some(Verdict::blocked("RestartRequired", message))
-}
-
 /// With every pod ready and current, the brokers' own account decides.
-fn membership(cluster: &KafkaCluster, observed: &Observed) -> Verdict {
+fn absent_brokers(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
     let roster = match &observed.roster {
         Ok(roster) => roster,
-        Err(error) => return Verdict::unknown("ClusterUnavailable", error.to_string()),
+        Err(error) => return Some(Verdict::unknown("ClusterUnavailable", error.to_string())),
     };
     let absent = roster.not_serving(cluster.spec.replicas);
-    if !absent.is_empty() {
+    let message = if !absent.is_empty() {
         let pods = listed(absent.iter().map(|id| names::pod(cluster, id.0)));
-        Verdict::waiting("BrokersNotReady", format!("waiting for {pods} to join the cluster"))
+        format!("waiting for {pods} to join the cluster")
     } else if roster.controller.is_none() {
-        Verdict::waiting("BrokersNotReady", "waiting for the brokers to elect a controller")
+        "waiting for the brokers to elect a controller".to_owned()
     } else {
-        Verdict::ready("every broker is serving")
-    }
+        return None;
+    };
+    Some(Verdict::waiting("BrokersNotReady", message))
 }
 
 fn status(cluster: &KafkaCluster, observed: &Observed) -> KafkaClusterStatus {
     let roster = observed.roster.as_ref().ok();
-    let known_id = || cluster.status.as_ref()?.cluster_id.clone();
+    let before = cluster.status.clone().unwrap_or_default();
     KafkaClusterStatus {
         summary: Default::default(),
         bootstrap: Some(format!("{}:{CLIENT_PORT}", Child::BootstrapService.host(cluster))),
         ready_brokers: Some(observed.pods.iter().map(|pod| i32::from(pod.is_ready())).sum()),
         controller: roster.and_then(|roster| roster.controller).map(|id| id.0),
-        cluster_id: roster.map(|roster| roster.cluster_id.clone()).or_else(known_id),
+        cluster_id: roster.map(|roster| roster.cluster_id.clone()).or(before.cluster_id),
+        restarted_for: before.restarted_for,
+        live_settings: before.live_settings,
     }
 }

@@ -7,30 +7,54 @@ use klamm_wire::BrokerId;
 use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 
+use super::origin::Origin;
 use super::{KafkaCluster, names};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct BrokerPod {
     pub id: BrokerId,
     pub name: String,
+    pub uid: String,
     /// Of the inter-broker listener.
     pub address: Option<SocketAddr>,
     pub health: Health,
-    pub digests: Digests,
+    pub origin: Origin,
+    /// Someone has put the restart annotation on this very pod.
+    pub asks_restart: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Health {
     Ready,
-    /// With the reason, for a person.
-    Unready(String),
+    /// Its process runs, and may be in some ISRs already.
+    CatchingUp,
+    /// The same, after a process in this pod has ended.
+    Recovering,
+    /// It has had no process yet.
+    #[default]
+    Starting,
+    /// It has no process, for this reason.
+    Failing(String),
+    Stopping,
 }
 
-/// Identifies the settings and the template that a pod was, or would be, made from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Digests {
-    pub config: String,
-    pub template: String,
+impl Health {
+    /// Whether a process runs that has not been told to stop.
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Ready | Self::CatchingUp | Self::Recovering)
+    }
+
+    /// For a person.
+    pub fn describe(&self) -> &str {
+        match self {
+            Self::Ready => "ready",
+            Self::CatchingUp => "catching up",
+            Self::Recovering => "catching up after a crash",
+            Self::Starting => "starting",
+            Self::Failing(reason) => reason,
+            Self::Stopping => "stopping",
+        }
+    }
 }
 
 impl BrokerPod {
@@ -38,24 +62,30 @@ impl BrokerPod {
         self.health == Health::Ready
     }
 
-    pub(super) fn read(pod: &Pod) -> Option<Self> {
-        let annotation = |key| pod.annotations().get(key).cloned().unwrap_or_default();
+    /// Why it must restart; empty if it is current.
+    pub(super) fn changes_to(&self, wanted: &Origin) -> Vec<String> {
+        let mut changes = self.origin.changes_to(wanted);
+        if changes.is_empty() && self.asks_restart {
+            changes.push(names::RESTART.to_owned());
+        }
+        changes
+    }
+
+    fn read(pod: &Pod) -> Option<Self> {
         let ip =
             pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse::<IpAddr>().ok());
-        let unready = |reason: &str| Health::Unready(reason.to_owned());
         Some(Self {
             id: BrokerId(pod.labels().get(names::POD_INDEX_LABEL)?.parse().ok()?),
             name: pod.name_any(),
+            uid: pod.uid().unwrap_or_default(),
             address: ip.map(|ip| SocketAddr::new(ip, names::INTERNAL_PORT)),
             health: match (&pod.metadata.deletion_timestamp, &pod.status) {
-                (Some(_), _) => unready("stopping"),
-                (None, None) => unready("starting"),
+                (Some(_), _) => Health::Stopping,
+                (None, None) => Health::Starting,
                 (None, Some(status)) => health(status),
             },
-            digests: Digests {
-                config: annotation(names::CONFIG_DIGEST),
-                template: annotation(names::TEMPLATE_DIGEST),
-            },
+            origin: Origin::read(pod.annotations()),
+            asks_restart: pod.annotations().contains_key(names::RESTART),
         })
     }
 }
@@ -67,17 +97,35 @@ fn health(status: &PodStatus) -> Health {
     if condition("Ready", "True").is_some() {
         return Health::Ready;
     }
-    let unscheduled = condition("PodScheduled", "False").and_then(|it| it.message.clone());
-    let mut containers = status.container_statuses.iter().flatten();
-    let waiting = containers.find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.clone());
-    Health::Unready(unscheduled.or(waiting).unwrap_or_else(|| "starting or catching up".to_owned()))
+    if let Some(unscheduled) = condition("PodScheduled", "False") {
+        return Health::Failing(unscheduled.message.clone().unwrap_or("unschedulable".to_owned()));
+    }
+    // A webhook may have added other containers.
+    let broker = status.container_statuses.iter().flatten().find(|it| it.name == names::CONTAINER);
+    let Some((broker, state)) = broker.and_then(|it| Some((it, it.state.as_ref()?))) else {
+        return Health::Starting;
+    };
+    match state.waiting.as_ref().and_then(|waiting| waiting.reason.as_deref()) {
+        _ if state.running.is_some() && broker.restart_count > 0 => Health::Recovering,
+        _ if state.running.is_some() => Health::CatchingUp,
+        _ if state.terminated.is_some() => Health::Failing("its process has ended".to_owned()),
+        None | Some("ContainerCreating" | "PodInitializing") => Health::Starting,
+        Some(reason) => Health::Failing(reason.to_owned()),
+    }
 }
 
-/// The cluster's pods, by broker id.
+/// The cluster's pods as last watched, by broker id.
 pub fn broker_pods(pods: &Store<Pod>, cluster: &KafkaCluster) -> Vec<BrokerPod> {
     let owner = Some(ObjectRef::from_obj(cluster));
     let ours = pods.state_filter(|pod| names::cluster_of(pod) == owner);
-    let mut brokers: Vec<BrokerPod> = ours.iter().filter_map(|pod| BrokerPod::read(pod)).collect();
+    brokers_among(ours.iter().map(|pod| &**pod), cluster)
+}
+
+pub(super) fn brokers_among<'a>(
+    pods: impl IntoIterator<Item = &'a Pod>,
+    cluster: &KafkaCluster,
+) -> Vec<BrokerPod> {
+    let mut brokers: Vec<BrokerPod> = pods.into_iter().filter_map(BrokerPod::read).collect();
     brokers.retain(|broker| broker.name == names::pod(cluster, broker.id.0));
     brokers.sort_by_key(|broker| broker.id);
     brokers

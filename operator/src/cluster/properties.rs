@@ -1,11 +1,16 @@
-//! The brokers' `server.properties`: defaults, then `spec.config`, then the keys the operator owns.
+//! The brokers' settings. `server.properties` has defaults, then the static part of `spec.config`,
+//! then the keys that the operator owns.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use java_properties::PropertiesWriter;
-use klamm_settings::Configs;
+use klamm_settings::{Configs, validate_live_broker};
 use kube::ResourceExt;
 
 use super::KafkaCluster;
 use super::names::{CLIENT_PORT, HTTP_PORT, INTERNAL_PORT};
+use super::origin::StartConfig;
 use crate::status::listed;
 
 pub const DATA_MOUNT: &str = "/var/lib/klamm";
@@ -28,20 +33,47 @@ const OWNED_KEYS: [&str; 14] = [
     "security.inter.broker.protocol",
 ];
 
-/// The file's text, or what is wrong with `spec.config`.
-pub fn server_properties(cluster: &KafkaCluster) -> Result<String, String> {
-    let chosen = cluster.spec.config.to_text()?;
-    chosen.iter().try_for_each(|(key, value)| check_text(key, value))?;
-    let mut pairs = defaults(cluster.spec.replicas);
-    pairs.extend(chosen);
-    pairs.extend(wiring(cluster));
-    check_settings(&pairs, cluster.spec.replicas)?;
-    Ok(render(&pairs))
+/// Beyond this many brokers, the replication defaults stay the same.
+const MAX_DEFAULT_REPLICAS: i32 = 3;
+
+pub struct Settings {
+    pub server_properties: String,
+    pub start_config: StartConfig,
+    /// In canonical spelling. They stay out of the file, where a value that was later removed from
+    /// the spec would live on in the running brokers.
+    pub live: Configs,
 }
 
-fn defaults(brokers: i32) -> Configs {
-    let replication_factor = brokers.min(3);
-    let min_isr = if brokers >= 3 { "2" } else { "1" };
+/// The settings, or what is wrong with `spec.config`.
+pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String> {
+    let chosen = cluster.spec.config.to_text()?;
+    chosen.iter().try_for_each(|(key, value)| check_text(key, value))?;
+    let (live, at_start): (Configs, Configs) =
+        chosen.into_iter().partition(|(key, _)| is_live(key));
+    let sized_for = brokers.min(MAX_DEFAULT_REPLICAS);
+    let file: Configs =
+        defaults(sized_for).into_iter().chain(at_start.clone()).chain(wiring(cluster)).collect();
+    check_settings(&file.clone().into_iter().chain(live.clone()).collect(), brokers)?;
+    check_settings(&file, brokers)?;
+    Ok(Settings {
+        server_properties: render(&file),
+        start_config: StartConfig::new(sized_for, &at_start),
+        live: validate_live_broker(&live).map_err(|error| error.to_string())?,
+    })
+}
+
+/// Whether the setting changes without a restart.
+pub fn is_live(key: &str) -> bool {
+    static LIVE_KEYS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+        let (defaults, _) =
+            klamm_settings::from_pairs(&Configs::new()).expect("defaults are valid");
+        defaults.describe().into_iter().filter(|it| !it.read_only).map(|it| it.name).collect()
+    });
+    LIVE_KEYS.contains(key)
+}
+
+fn defaults(replication_factor: i32) -> Configs {
+    let min_isr = if replication_factor >= 3 { "2" } else { "1" };
     pairs([
         ("default.replication.factor", replication_factor.to_string()),
         ("offsets.topic.replication.factor", replication_factor.to_string()),

@@ -1,12 +1,13 @@
 //! The KafkaCluster resource.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::pod_settings::PodSettings;
 use crate::config::Config;
 use crate::status::{Status, Summary};
 
@@ -48,6 +49,12 @@ pub struct KafkaClusterSpec {
     /// Other namespaces whose Topics and ConsumerGroups may refer to this cluster; `*` allows all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_namespaces: Vec<String>,
+    /// Labels, annotations and scheduling of the brokers' pods. A change restarts the brokers.
+    #[serde(default, skip_serializing_if = "PodSettings::is_empty")]
+    pub pod: PodSettings,
+    /// While true, the operator changes nothing of this cluster but its status.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 impl KafkaCluster {
@@ -128,6 +135,12 @@ pub struct KafkaClusterStatus {
     /// Kafka's cluster id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_id: Option<String>,
+    /// The latest value of the annotation `klamm.dev/restart` for which every broker has restarted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarted_for: Option<String>,
+    /// The live settings that came from `spec.config`, and so are removed when they leave it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub live_settings: BTreeSet<String>,
 }
 
 impl Status for KafkaClusterStatus {

@@ -3,22 +3,29 @@
 use std::collections::BTreeMap;
 
 use insta::assert_snapshot;
+use klamm_metadata::{Configs, Record, View};
 use klamm_wire::BrokerId;
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::KafkaCluster;
 use super::names::{self, Child};
 use super::observe::{LiveSet, Observed};
+use super::origin::Origin;
 use super::plan::{Plan, plan};
-use super::pods::{BrokerPod, Health};
+use super::pods::{Health, brokers_among};
+use super::roll::Budget;
 use crate::admin::AdminError;
-use crate::fixtures::{cluster, parse, roster};
+use crate::fixtures::{active_broker, cluster, parse, roster};
 
 fn nothing_yet() -> Observed {
     let zones = [("node-1", "zone-a"), ("node-2", "")];
     Observed {
         children: BTreeMap::new(),
         stateful_set: None,
+        budget: Budget::Spent,
         pods: Vec::new(),
+        view: Ok(View::default()),
         claims: BTreeMap::new(),
         zones: zones.map(|(node, zone)| (node.to_owned(), zone.to_owned())).into(),
         roster: Err(AdminError::NoBroker),
@@ -30,12 +37,13 @@ fn nothing_yet() -> Observed {
 fn running(spec: Value) -> Observed {
     let cluster = cluster(spec);
     let (children, replicas) = (plan(&cluster, &nothing_yet()).children, cluster.spec.replicas);
+    let template = &children[&Child::StatefulSet]["spec"]["template"]["metadata"];
     let pod = |index: i32| {
-        let mut metadata = children[&Child::StatefulSet]["spec"]["template"]["metadata"].clone();
+        let mut metadata = template.clone();
         metadata["name"] = json!(names::pod(&cluster, index));
         metadata["labels"][names::POD_INDEX_LABEL] = json!(index.to_string());
         let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
-        BrokerPod::read(&parse(json!({"metadata": metadata, "status": status}))).unwrap()
+        parse(json!({"metadata": metadata, "status": status}))
     };
     let storage = cluster.spec.storage.clone();
     Observed {
@@ -43,7 +51,13 @@ fn running(spec: Value) -> Observed {
             .iter()
             .map(|(&child, it)| (child, parse(it["metadata"].clone())))
             .collect(),
-        pods: (0..replicas).map(pod).collect(),
+        pods: brokers_among(&(0..replicas).map(pod).collect::<Vec<_>>(), &cluster),
+        budget: Budget::Open,
+        view: Ok(View {
+            controller: Some(BrokerId(0)),
+            image: (0..replicas).map(active_broker).collect::<Vec<_>>().into(),
+            ..View::default()
+        }),
         claims: (0..replicas)
             .map(|n| (format!("data-main-broker-{n}"), storage.size.clone()))
             .collect(),
@@ -51,6 +65,9 @@ fn running(spec: Value) -> Observed {
             replicas,
             storage,
             default_image: Some("klamm:1".to_owned()),
+            origin: Origin::read(&parse(template["annotations"].clone())),
+            rollout: None,
+            is_observed: true,
         }),
         roster: Ok(roster(replicas)),
         ..nothing_yet()
@@ -104,7 +121,7 @@ fn replication_defaults_follow_the_number_of_brokers_and_yield_to_the_spec() {
     assert_eq!(replication(json!({"replicas": 1})), ["1", "1", "1"]);
     assert_eq!(replication(json!({"replicas": 2})), ["2", "2", "1"]);
     assert_eq!(replication(json!({"replicas": 5})), ["3", "3", "2"]);
-    assert_eq!(replication(json!({"config": {"min.insync.replicas": 3}})), ["3", "3", "3"]);
+    assert_eq!(replication(json!({"config": {"default.replication.factor": 2}})), ["2", "3", "2"]);
 }
 
 #[test]
@@ -126,15 +143,17 @@ fn a_bad_setting_is_named_and_never_reaches_the_brokers() {
         let plan = plan_for(json!({"config": {key: value}}), &observed);
         assert_eq!(plan.verdict.reason, "InvalidConfig", "{key}");
         assert!(plan.verdict.message.contains(key), "{}", plan.verdict);
-        let applied = |child| plan.children.contains_key(&child);
-        assert!(!applied(Child::Settings) && !applied(Child::StatefulSet) && applied(Child::Zones));
+        let mut unchanged = plan_for(json!({}), &observed).children;
+        unchanged.remove(&Child::Settings);
+        assert_eq!(plan.children, unchanged);
+        assert!(plan.restart.is_none() && plan.live_edits.is_empty());
     }
 }
 
 #[test]
 fn unready_pods_are_named_with_the_cause() {
     let mut observed = running(json!({}));
-    observed.pods[0].health = Health::Unready("ImagePullBackOff".to_owned());
+    observed.pods[0].health = Health::Failing("ImagePullBackOff".to_owned());
     observed.pods.remove(1);
     assert_snapshot!(verdict(json!({}), &observed), @"Ready=False (BrokersNotReady): waiting for main-broker-0 (ImagePullBackOff), main-broker-1 (no pod; see the StatefulSet's events)");
 }
@@ -149,21 +168,143 @@ fn ready_pods_are_not_enough_until_the_brokers_agree() {
     assert_snapshot!(verdict(json!({}), &observed), @"Ready=Unknown (ClusterUnavailable): cannot reach main-broker-2: refused");
 }
 
-#[test]
-fn outdated_pods_are_named_with_what_changed_and_the_broken_one_first() {
-    let mut observed = running(json!({}));
-    assert_snapshot!(verdict(json!({"config": {"num.io.threads": 4}}), &observed), @"Ready=False (RestartRequired): these pods need a restart for the new config: main-broker-0, main-broker-1, main-broker-2; delete the first, and wait until this message names the next");
-    observed.pods[2].health = Health::Unready("CrashLoopBackOff".to_owned());
-    assert_snapshot!(verdict(json!({"image": "klamm:2"}), &observed), @"Ready=False (RestartRequired): these pods need a restart for the new pod template: main-broker-2, main-broker-0, main-broker-1; delete the first, and wait until this message names the next");
+/// What the first restart is for, once the StatefulSet has the template of the `edited` cluster.
+fn restart_for(edited: &KafkaCluster, mut observed: Observed) -> Option<String> {
+    let set = &plan(edited, &observed).children[&Child::StatefulSet];
+    let annotations = parse(set["spec"]["template"]["metadata"]["annotations"].clone());
+    observed.stateful_set.as_mut().unwrap().origin = Origin::read(&annotations);
+    plan(edited, &observed).restart.map(|restart| restart.note)
 }
 
 #[test]
-fn no_restart_is_advised_while_a_restarted_broker_catches_up() {
-    let spec = json!({"image": "klamm:2"});
+fn a_restart_names_what_differs() {
+    let spec = json!({
+        "image": "klamm:2",
+        "resources": {"limits": {"memory": "1Gi"}},
+        "pod": {"priorityClassName": "high"},
+        "config": {"num.partitions": 4, "num.io.threads": 4},
+    });
+    let before = running(json!({"config": {"log.retention.hours": 1}}));
+    assert_snapshot!(restart_for(&cluster(spec), before).unwrap(), @"restarting main-broker-1 for spec.image, spec.resources, spec.pod, log.retention.hours, num.partitions");
+}
+
+#[test]
+fn a_restart_can_be_asked_for_and_withdrawing_the_request_restarts_nothing() {
+    let mut annotated = cluster(json!({}));
+    annotated.annotations_mut().insert(names::RESTART.to_owned(), "monday".to_owned());
+    assert_snapshot!(restart_for(&annotated, running(json!({}))).unwrap(), @"restarting main-broker-1 for klamm.dev/restart");
+    assert_eq!(plan(&annotated, &running(json!({}))).status.restarted_for, None);
+
+    let mut restarted = running(json!({}));
+    let origin = Origin::new(&annotated, "klamm:1", restarted.pods[0].origin.config.clone(), None);
+    restarted.pods.iter_mut().for_each(|pod| pod.origin = origin.clone());
+    assert_eq!(plan(&annotated, &restarted).status.restarted_for.as_deref(), Some("monday"));
+    assert_eq!(restart_for(&cluster(json!({})), restarted), None);
+
+    let mut one = running(json!({}));
+    one.pods[2].asks_restart = true;
+    assert_snapshot!(restart_for(&cluster(json!({})), one).unwrap(), @"restarting main-broker-2 for klamm.dev/restart");
+    let mut all = running(json!({}));
+    all.stateful_set.as_mut().unwrap().rollout = Some("noon".to_owned());
+    assert_snapshot!(restart_for(&cluster(json!({})), all).unwrap(), @"restarting main-broker-1 for kubectl rollout restart");
+}
+
+#[test]
+fn a_bad_setting_holds_up_neither_a_new_image_nor_more_brokers() {
+    let spec = json!({"image": "klamm:2", "replicas": 4, "config": {"no.such.key": 1}});
+    let before = || running(json!({"config": {"num.partitions": 4}}));
+    assert_eq!(
+        plan_for(spec.clone(), &before()).children[&Child::StatefulSet]["spec"]["replicas"],
+        4
+    );
+    let mut edited = cluster(spec);
+    edited.spec.replicas = 3;
+    assert_snapshot!(restart_for(&edited, before()).unwrap(), @"restarting main-broker-1 for spec.image");
+}
+
+#[test]
+fn a_live_setting_is_recorded_then_set_and_only_a_recorded_one_is_removed() {
     let mut observed = running(json!({}));
-    observed.pods[0] = running(spec.clone()).pods.remove(0);
-    observed.pods[0].health = Health::Unready("starting".to_owned());
-    assert_eq!(plan_for(spec, &observed).verdict.reason, "BrokersNotReady");
+    let mut actual = Configs::from([("log.retention.ms".to_owned(), "-1".to_owned())]);
+    let (mut status, mut transcript) = (None, String::new());
+    let (set, unset) = (json!({"config": {"num.io.threads": 4}}), json!({}));
+    for spec in [&set, &set, &set, &unset, &unset] {
+        observed.view.as_mut().unwrap().image.apply(&Record::ClusterConfigs(actual.clone()));
+        let plan = plan(&KafkaCluster { status, ..cluster(spec.clone()) }, &observed);
+        assert_eq!(plan.children, plan_for(json!({}), &observed).children);
+        let (reason, owned) = (plan.verdict.reason, &plan.status.live_settings);
+        transcript += &format!("{reason}: owns {owned:?}, edits {:?}\n", plan.live_edits);
+        for (key, value) in plan.live_edits {
+            match value {
+                Some(value) => actual.insert(key, value),
+                None => actual.remove(&key),
+            };
+        }
+        status = Some(plan.status);
+    }
+    assert_snapshot!(transcript, @r#"
+    ChangingSettings: owns {"num.io.threads"}, edits {}
+    ChangingSettings: owns {"num.io.threads"}, edits {"num.io.threads": Some("4")}
+    Ready: owns {"num.io.threads"}, edits {}
+    ChangingSettings: owns {"num.io.threads"}, edits {"num.io.threads": None}
+    Ready: owns {}, edits {}
+    "#);
+}
+
+#[test]
+fn a_paused_cluster_is_ready_only_if_nothing_is_held() {
+    let observed = running(json!({}));
+    assert!(plan_for(json!({"paused": true}), &observed).verdict.holds());
+    let held = plan_for(json!({"paused": true, "image": "klamm:2"}), &observed);
+    assert_eq!([held.verdict.reason, held.conditions[0].reason], ["Paused", "Paused"]);
+}
+
+#[test]
+fn pod_settings_join_the_template_and_cannot_undo_the_operators_labels() {
+    let pod = json!({
+        "labels": {"team": "shop", "app.kubernetes.io/name": "other"},
+        "annotations": {"prometheus.io/scrape": "false", "klamm.dev/restart": "always"},
+        "affinity": {"nodeAffinity": {}},
+        "topologySpreadConstraints": [],
+        "nodeSelector": {"klamm.dev/pool": "fast"},
+        "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+        "priorityClassName": "high",
+        "imagePullSecrets": [{"name": "registry"}],
+    });
+    let template = |plan: &Plan| plan.children[&Child::StatefulSet]["spec"]["template"].clone();
+    let plan = plan_for(json!({"pod": pod}), &nothing_yet());
+    assert_snapshot!(plan.verdict, @"Ready=False (InvalidPodSettings): the operator sets app.kubernetes.io/name, klamm.dev/restart; remove it from spec.pod");
+
+    let (actual, mut expected) = (template(&plan), template(&plan_for(json!({}), &nothing_yet())));
+    expected["metadata"]["labels"]["team"] = json!("shop");
+    let annotations = &mut expected["metadata"]["annotations"];
+    annotations["prometheus.io/scrape"] = json!("false");
+    annotations[names::MADE_FROM] = actual["metadata"]["annotations"][names::MADE_FROM].clone();
+    expected["spec"]["affinity"]["nodeAffinity"] = json!({});
+    for field in [
+        "topologySpreadConstraints",
+        "nodeSelector",
+        "tolerations",
+        "priorityClassName",
+        "imagePullSecrets",
+    ] {
+        expected["spec"][field] = pod[field].clone();
+    }
+    assert_eq!(actual, expected);
+}
+
+/// If this fails, upgrading the operator would restart every broker.
+#[test]
+fn pods_made_by_the_first_release_are_current() {
+    let spec = json!({
+        "resources": {"limits": {"memory": "1Gi"}},
+        "pod": {"labels": {"team": "shop"}, "tolerations": [{"key": "a", "operator": "Exists"}]},
+        "config": {"num.partitions": 4},
+    });
+    let stored = r#"PINNED"#;
+    let origin = Origin::read(&[(names::MADE_FROM.to_owned(), stored.to_owned())].into());
+    let wanted = &running(spec).pods[0].origin;
+    assert_eq!(origin.changes_to(wanted), [""; 0], "{}", json!(wanted));
 }
 
 #[test]
@@ -177,7 +318,7 @@ fn a_new_operator_image_or_node_outdates_no_broker() {
 #[test]
 fn more_replicas_add_pods_and_leave_the_others_current() {
     let (before, after) = (running(json!({})), running(json!({"replicas": 5})));
-    assert_eq!(before.pods[0].digests, after.pods[0].digests);
+    assert_eq!(before.pods[0].origin, after.pods[0].origin);
     let plan = plan_for(json!({"replicas": 5}), &before);
     assert_eq!(plan.children[&Child::StatefulSet]["spec"]["replicas"], 5);
     assert_eq!(plan.verdict.reason, "BrokersNotReady");
