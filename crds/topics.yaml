@@ -17,6 +17,9 @@ spec:
     - jsonPath: .spec.clusterRef.name
       name: Cluster
       type: string
+    - jsonPath: .status.topicName
+      name: Topic
+      type: string
     - jsonPath: .status.partitions
       name: Partitions
       type: integer
@@ -41,18 +44,47 @@ spec:
       openAPIV3Schema:
         description: >-
           A topic of a KafkaCluster. Deleting this resource keeps the topic and its
-          records.
+          records, unless deletionPolicy is Delete.
         properties:
           spec:
-            description: The topic to keep, which has the name of this resource.
+            description: The topic to keep.
             properties:
+              assignments:
+                description: >-
+                  For each partition in order, the ids of its brokers, the preferred leader
+                  first. Rebalancing leaves such a topic alone. By default, the cluster places the
+                  partitions.
+                items:
+                  items:
+                    format: int32
+                    maximum: 999.0
+                    minimum: 0.0
+                    type: integer
+                  maxItems: 1000
+                  minItems: 1
+                  type: array
+                  x-kubernetes-list-type: set
+                maxItems: 10000
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: every partition must have the same number of replicas
+                  rule: self.all(it, size(it) == size(self[0]))
               clusterRef:
                 description: The cluster that holds the topic.
                 properties:
                   name:
-                    description: The name of a KafkaCluster in the same namespace.
+                    description: The name of a KafkaCluster.
                     maxLength: 40
                     minLength: 1
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace; by default, this resource's. A cluster in another namespace must
+                      list this one in `spec.allowedNamespaces`.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
                     type: string
                 required:
                 - name
@@ -66,6 +98,13 @@ spec:
                 description: Topic settings under Kafka's names. Values are numbers, booleans or strings.
                 maxProperties: 256
                 type: object
+              deletionPolicy:
+                default: Retain
+                description: With Delete, deleting this resource deletes the topic and its records.
+                enum:
+                - Retain
+                - Delete
+                type: string
               partitions:
                 description: >-
                   The number of partitions. It can grow, and cannot shrink. By default, a new
@@ -75,21 +114,36 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
-                x-kubernetes-validations:
-                - message: "partitions cannot be lowered: Kafka has no way to remove a partition"
-                  rule: self >= oldSelf
               replicas:
                 description: >-
-                  The replication factor. By default, a new topic gets the cluster's
-                  `default.replication.factor`.
+                  The replication factor. A change adds or removes replicas. By default, a new
+                  topic gets the cluster's `default.replication.factor`.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
                 nullable: true
                 type: integer
+              topicName:
+                description: >-
+                  The topic's name, for one that Kubernetes forbids. By default, the name of this
+                  resource. It cannot change.
+                maxLength: 249
+                nullable: true
+                pattern: ^[a-zA-Z0-9._-]+$
+                type: string
+                x-kubernetes-validations:
+                - message: this name is reserved
+                  rule: "!(self in ['.', '..', '__consumer_offsets', '__transaction_state', '__cluster_metadata'])"
             required:
             - clusterRef
             type: object
+            x-kubernetes-validations:
+            - message: "partitions cannot be lowered: Kafka has no way to remove a partition"
+              rule: "!(has(self.partitions) || has(self.assignments)) || (has(self.partitions) ? self.partitions : size(self.assignments)) >= (has(oldSelf.partitions) ? oldSelf.partitions : has(oldSelf.assignments) ? size(oldSelf.assignments) : 0)"
+            - message: assignments must have one entry for each of the partitions
+              rule: "!has(self.assignments) || !has(self.partitions) || size(self.assignments) == self.partitions"
+            - message: each entry of assignments must name as many brokers as replicas says
+              rule: "!has(self.assignments) || !has(self.replicas) || self.assignments.all(it, size(it) == self.replicas)"
           status:
             default:
               observedGeneration: 0
@@ -173,6 +227,10 @@ spec:
                 description: Kafka's id of the topic.
                 nullable: true
                 type: string
+              topicName:
+                description: The topic's name in Kafka.
+                nullable: true
+                type: string
             type: object
         required:
         - spec
@@ -180,7 +238,9 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: a topic's name has at most 249 characters
-          rule: size(self.metadata.name) <= 249
+          rule: has(self.spec.topicName) || size(self.metadata.name) <= 249
+        - message: "topicName cannot change: Kafka has no way to rename a topic"
+          rule: "(has(self.spec.topicName) ? self.spec.topicName : self.metadata.name) == (has(oldSelf.spec.topicName) ? oldSelf.spec.topicName : self.metadata.name)"
     served: true
     storage: true
     subresources:

@@ -9,9 +9,11 @@ use kube::runtime::reflector::Store;
 use kube::{Client, ResourceExt};
 
 use crate::admin::{Admin, Connections};
+use crate::claim::Claims;
 use crate::cluster::{Applied, ClusterRef, KafkaCluster, Views};
 use crate::metrics::Metrics;
 use crate::status::Verdict;
+use crate::topic::Topic;
 
 /// The operator's name as a field manager, a reporter of events and a Kafka client.
 pub const MANAGER: &str = "klamm-operator";
@@ -23,6 +25,7 @@ pub struct Context {
     /// The image of new clusters that name none.
     pub default_image: String,
     pub clusters: Store<KafkaCluster>,
+    pub topic_claims: Claims<Topic>,
     /// Broker pods, without their specs.
     pub pods: Store<Pod>,
     /// Nodes, with the zone label alone.

@@ -4,6 +4,7 @@
 //! `plan` decides without I/O, and `apply` writes.
 
 mod admin;
+mod claim;
 mod cluster;
 mod config;
 mod context;
@@ -20,4 +21,5 @@ mod status;
 mod topic;
 mod watch;
 
+pub use claim::remove_finalizers;
 pub use operator::{Options, StartError, run};

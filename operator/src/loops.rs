@@ -13,6 +13,7 @@ use kube::runtime::watcher::Config;
 use kube::{Api, ResourceExt};
 use tracing::info;
 
+use crate::claim::Claims;
 use crate::cluster::{self, KafkaCluster, names};
 use crate::context::{Context, MANAGER};
 use crate::control_loop::ControlLoop;
@@ -35,6 +36,7 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         metrics,
         default_image,
         clusters: clusters.store(),
+        topic_claims: Claims::new(topics.store()),
         pods,
         nodes,
         connections: Default::default(),
@@ -48,8 +50,8 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         Change::Touched(cluster) => {
             let cluster = ObjectRef::from_obj(&cluster);
             cluster_queue.push(cluster.clone()).await;
-            let is_up = context.clusters.get(&cluster).is_some_and(|it| it.has_ready_brokers());
-            topic_queue.push_matching(|topic| topic.awaits(&cluster, is_up)).await;
+            let current = context.clusters.get(&cluster);
+            topic_queue.push_matching(|topic| topic.awaits(&cluster, current.as_deref())).await;
         }
         Change::Relisted => {
             cluster_queue.push_all().await;
@@ -57,7 +59,11 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         }
     };
     let on_topic = async |change| {
-        topic_queue.push_change(change, |topic| Some(ObjectRef::from_obj(topic))).await;
+        for rival in context.topic_claims.follow(&change) {
+            topic_queue.push(rival).await;
+        }
+        let edited = |it: &Topic| it.needs_pass().then(|| ObjectRef::from_obj(it));
+        topic_queue.push_change(change, edited).await;
     };
     let on_group = async |change| {
         // Lag moves all the time, so a pass for each status write would never rest.

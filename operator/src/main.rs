@@ -31,6 +31,12 @@ enum Command {
         #[arg(long, default_value = "text")]
         log_format: LogFormat,
     },
+    /// Once the operator is gone, let Topics and ConsumerGroups be deleted without it. Their data stays.
+    RemoveFinalizers {
+        /// In this namespace alone, instead of all of them.
+        #[arg(long)]
+        namespace: Option<String>,
+    },
     /// Write the custom resource definitions into each directory.
     Crds {
         #[arg(required = true)]
@@ -60,6 +66,11 @@ fn execute(command: Command) -> Result<(), Box<dyn Error>> {
             start_logging(log_level, log_format);
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(klamm_operator::run(options))?;
+        }
+        Command::RemoveFinalizers { namespace } => {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let count = runtime.block_on(klamm_operator::remove_finalizers(namespace))?;
+            println!("removed the finalizer of {count} resources");
         }
         Command::Crds { directories } => {
             for (file_name, yaml) in crds::files()? {

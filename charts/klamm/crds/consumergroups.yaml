@@ -54,9 +54,17 @@ spec:
                 description: The cluster that holds the group.
                 properties:
                   name:
-                    description: The name of a KafkaCluster in the same namespace.
+                    description: The name of a KafkaCluster.
                     maxLength: 40
                     minLength: 1
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace; by default, this resource's. A cluster in another namespace must
+                      list this one in `spec.allowedNamespaces`.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
                     type: string
                 required:
                 - name

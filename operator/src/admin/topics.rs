@@ -7,6 +7,7 @@ use klamm_wire::messages::create_partitions::{CreatePartitionsRequest, CreatePar
 use klamm_wire::messages::create_topics::{
     CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
 };
+use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
@@ -108,6 +109,20 @@ impl Admin<'_> {
         };
         let result = only(self.write(&request).await?.topics)?;
         check(result.error_code, result.error_message)
+    }
+
+    /// Succeeds also if there is no such topic.
+    pub async fn delete_topic(&self, name: &str) -> Result<(), AdminError> {
+        let request = DeleteTopicsRequest {
+            topics: vec![DeleteTopicState { name: Some(name.to_owned()), topic_id: TopicId::NONE }],
+            topic_names: Vec::new(),
+            timeout_ms: BROKER_WRITE_TIMEOUT_MS,
+        };
+        let result = only(self.write(&request).await?.responses)?;
+        match result.error_code {
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Ok(()),
+            code => check(code, result.error_message),
+        }
     }
 
     /// Raises the number of partitions to `count`.

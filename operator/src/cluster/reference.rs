@@ -1,24 +1,37 @@
-//! How other resources refer to a KafkaCluster.
+//! How other resources refer to a KafkaCluster, and which of them it lets in.
 
 use kube::runtime::reflector::ObjectRef;
 use kube::{KubeSchema, ResourceExt};
 use serde::{Deserialize, Serialize};
 
-use super::KafkaCluster;
+use super::{KafkaCluster, names};
 
 #[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("self == oldSelf").message(
     "clusterRef cannot change: create another resource for the other cluster"
 ))]
 pub struct ClusterRef {
-    /// The name of a KafkaCluster in the same namespace.
+    /// The name of a KafkaCluster.
     #[schemars(length(min = 1, max = 40))]
     pub name: String,
+    /// Its namespace; by default, this resource's. A cluster in another namespace must list this one in `spec.allowedNamespaces`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
 }
 
 impl ClusterRef {
     /// The cluster that this means in the spec of `holder`.
     pub fn resolve(&self, holder: &impl ResourceExt) -> ObjectRef<KafkaCluster> {
-        ObjectRef::new(&self.name).within(&holder.namespace().unwrap_or_default())
+        let namespace = self.namespace.as_ref().or(holder.meta().namespace.as_ref());
+        ObjectRef::new(&self.name).within(namespace.map_or("", String::as_str))
+    }
+}
+
+impl KafkaCluster {
+    /// Whether resources in `namespace` may refer to this cluster.
+    pub fn allows(&self, namespace: &str) -> bool {
+        namespace == names::namespace(self)
+            || self.spec.allowed_namespaces.iter().any(|it| it == "*" || it == namespace)
     }
 }

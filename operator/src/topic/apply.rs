@@ -1,12 +1,12 @@
 //! Carries out a topic's steps, and records an event for each.
 
 use klamm_wire::ErrorCode;
-use kube::ResourceExt;
 use kube::runtime::events::EventType;
 
 use super::Topic;
 use super::plan::Step;
 use crate::admin::{Admin, AdminError};
+use crate::claim::Claimant;
 use crate::context::Context;
 use crate::status::announce;
 
@@ -16,7 +16,7 @@ pub async fn apply(
     admin: &Admin<'_>,
     context: &Context,
 ) -> Result<(), AdminError> {
-    let name = topic.name_any();
+    let name = topic.claimed_name().to_owned();
     for step in steps {
         let reason = match step {
             Step::Create { partitions, replicas, configs } => {

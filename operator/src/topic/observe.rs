@@ -1,10 +1,10 @@
 //! Reads a topic from the brokers.
 
 use klamm_settings::Configs;
-use kube::ResourceExt;
 
 use super::Topic;
 use crate::admin::{Admin, AdminError, Layout};
+use crate::claim::Claimant;
 
 pub struct LiveTopic {
     pub layout: Layout,
@@ -13,7 +13,7 @@ pub struct LiveTopic {
 
 /// `None` if the brokers have no such topic.
 pub async fn observe(topic: &Topic, admin: &Admin<'_>) -> Result<Option<LiveTopic>, AdminError> {
-    let name = topic.name_any();
+    let name = topic.claimed_name().to_owned();
     let Some(layout) = admin.layouts([name.as_str()]).await?.remove(&name) else {
         return Ok(None);
     };

@@ -120,6 +120,7 @@ fn status(live: &LiveTopic, configs: &Configs, before: &TopicStatus) -> TopicSta
     let partitions = &live.layout.partitions;
     TopicStatus {
         summary: Default::default(),
+        topic_name: None,
         topic_id,
         partitions: partitions.len().try_into().ok(),
         replicas: partitions.iter().filter_map(|it| it.replicas.len().try_into().ok()).min(),

@@ -3,7 +3,6 @@
 use insta::assert_snapshot;
 use k8s_openapi::jiff::Timestamp;
 use klamm_wire::BrokerId;
-use kube::runtime::reflector::ObjectRef;
 use serde_json::{Value, json};
 
 use super::observe::LiveTopic;
@@ -143,22 +142,6 @@ fn a_bad_setting_is_named() {
         assert_eq!(verdict.reason, "InvalidConfig");
         assert!(verdict.message.contains(key), "{verdict}");
     }
-}
-
-#[test]
-fn a_change_of_its_cluster_wakes_a_topic_unless_both_are_fine() {
-    let mut topic = topic(json!({}));
-    topic.metadata.namespace = Some("shop".to_owned());
-    let main = ObjectRef::new("main").within("shop");
-    assert!(topic.awaits(&main, true));
-    assert!(!topic.awaits(&main.clone().within("elsewhere"), true));
-
-    topic.status = parse(json!({"conditions": [{
-        "type": "Ready", "status": "True", "reason": "", "message": "",
-        "lastTransitionTime": Timestamp::UNIX_EPOCH,
-    }]}));
-    assert!(!topic.awaits(&main, true));
-    assert!(topic.awaits(&main, false));
 }
 
 #[test]

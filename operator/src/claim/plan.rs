@@ -1,0 +1,108 @@
+//! Decides who holds a claim, and what a deletion does. No I/O.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+
+use super::{Claimant, DeletionPolicy, finalizer};
+use crate::cluster::KafkaCluster;
+use crate::status::{READY, Verdict};
+
+const CONFLICT: &str = "Conflict";
+const NAMESPACE_NOT_ALLOWED: &str = "NamespaceNotAllowed";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Disposal {
+    /// No finalizer: the resource may go, and nothing goes with it.
+    Release,
+    /// A finalizer, so that the operator hears of the resource's deletion.
+    Guard,
+    /// Delete what it claims, and then release it.
+    Delete,
+}
+
+/// The cluster in which `resource` holds its claim against `rivals`, or why it holds none.
+pub fn hold<K: Claimant>(
+    resource: &K,
+    cluster: Option<Arc<KafkaCluster>>,
+    rivals: &[Arc<K>],
+) -> Result<Arc<KafkaCluster>, Verdict> {
+    let cluster = cluster.filter(|it| it.metadata.deletion_timestamp.is_none());
+    let reference = resource.cluster_ref().resolve(resource);
+    let (name, home) = (&reference.name, reference.namespace.as_deref().unwrap_or_default());
+    let own = namespace(resource);
+    let is_allowed = |namespace: &str| match &cluster {
+        Some(cluster) => cluster.allows(namespace),
+        None => namespace == own || namespace == home,
+    };
+    if !is_allowed(own) {
+        let message = format!(
+            "the KafkaCluster {home}/{name} does not allow the namespace {own}; add it to the cluster's spec.allowedNamespaces"
+        );
+        return Err(Verdict::blocked(NAMESPACE_NOT_ALLOWED, message));
+    }
+
+    let contenders = rivals.iter().map(|rival| &**rival);
+    let contenders = contenders.filter(|it| is_allowed(namespace(*it)) && !has_let_go(*it));
+    let first = contenders.min_by_key(|rival| rank(*rival));
+    if let Some(holder) = first.filter(|rival| rank(*rival) < rank(resource)) {
+        let message = format!(
+            "the {} {:?} belongs to the older {} {}/{}, so this resource has no effect; delete one of the two",
+            K::NOUN,
+            resource.claimed_name(),
+            K::kind(&()),
+            namespace(holder),
+            holder.name_any(),
+        );
+        return Err(Verdict::blocked(CONFLICT, message));
+    }
+
+    cluster.ok_or_else(|| {
+        let place = if home == own {
+            "this namespace".to_owned()
+        } else {
+            format!("the namespace {home}, or the operator does not watch that namespace")
+        };
+        let message = format!("there is no KafkaCluster {name:?} in {place}; create it");
+        Verdict::blocked("ClusterNotFound", message)
+    })
+}
+
+/// Only the holder of a claim has a finalizer, so none is left to hang once a cluster is gone.
+pub fn disposal(resource: &impl Claimant, holds: bool) -> Disposal {
+    if !holds || resource.deletion_policy() == DeletionPolicy::Retain || has_let_go(resource) {
+        Disposal::Release
+    } else if resource.meta().deletion_timestamp.is_some() {
+        Disposal::Delete
+    } else {
+        Disposal::Guard
+    }
+}
+
+pub fn deletion_waits<K: Claimant>(cause: &Verdict) -> Verdict {
+    let message = format!(
+        "the {} is not deleted yet: {}; to keep it and let this resource go, set spec.deletionPolicy to Retain",
+        K::NOUN,
+        cause.message
+    );
+    Verdict::blocked("DeletionWaiting", message)
+}
+
+/// Deleted, and held back by others' finalizers at most.
+fn has_let_go(resource: &impl Claimant) -> bool {
+    resource.meta().deletion_timestamp.is_some() && !finalizer::is_on(resource)
+}
+
+/// The lowest holds the claim. Kubernetes records ages in whole seconds, and within one second a
+/// resource that has been given the claim keeps it.
+fn rank<K: Claimant>(resource: &K) -> impl Ord {
+    let ready = resource.summary().and_then(|summary| summary.condition(READY));
+    let is_newcomer =
+        ready.is_none_or(|it| [CONFLICT, NAMESPACE_NOT_ALLOWED].contains(&&*it.reason));
+    let meta = resource.meta();
+    (meta.creation_timestamp.as_ref().map(|time| time.0), is_newcomer, &meta.namespace, &meta.name)
+}
+
+fn namespace(resource: &impl Claimant) -> &str {
+    resource.meta().namespace.as_deref().unwrap_or_default()
+}
