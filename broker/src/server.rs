@@ -34,7 +34,8 @@ pub enum ServerError {
     Cluster(#[from] ClusterError),
 }
 
-/// Runs a broker until SIGTERM or SIGINT. Its threads live on until the process exits.
+/// Runs a broker until SIGTERM or SIGINT, or until it is unregistered. Its threads live on until
+/// the process exits.
 pub async fn run(settings: BrokerSettings) -> Result<(), ServerError> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -49,6 +50,7 @@ pub async fn run(settings: BrokerSettings) -> Result<(), ServerError> {
     let outcome = tokio::select! {
         failure = serve(member) => Err(failure),
         () = stop_signal() => Ok(()),
+        () = broker.cluster.unregistered() => Ok(()),
     };
 
     info!("stopping");

@@ -20,9 +20,13 @@ impl Cluster {
     /// Has the controller carry out `command`, and returns once [`Cluster::view`] shows the effect.
     /// After an error the command may or may not take effect.
     pub async fn call(&self, command: Command, timeout: Duration) -> Result<Reply, ApiError> {
+        // A broker applies no view that lacks it.
+        let is_own_end = command == Command::Unregister(self.me.id);
         let call = async {
             let (reply, sequence) = self.deliver(command, timeout).await?;
-            self.applied_through(sequence).await;
+            if !is_own_end {
+                self.applied_through(sequence).await;
+            }
             Ok(reply)
         };
         tokio::select! {
@@ -106,9 +110,10 @@ fn is_idempotent(command: &Command) -> bool {
         Command::Reassign { topics, .. } => {
             topics.iter().flat_map(|(_, moves)| moves).all(|it| it.target.is_some())
         }
-        Command::AlterIsr { .. } | Command::DeleteTopics { .. } | Command::ElectLeaders { .. } => {
-            false
-        }
+        Command::Unregister(_)
+        | Command::AlterIsr { .. }
+        | Command::DeleteTopics { .. }
+        | Command::ElectLeaders { .. } => false,
     }
 }
 

@@ -144,6 +144,13 @@ impl Attendant<'_> {
                 warn!(%refusal, "the controller has dropped this broker's registration: renewing it");
                 Ok(Pace::Soon)
             }
+            Heard::Unregistered => {
+                warn!("this broker has been unregistered");
+                cluster.advance(Phase::HandingOff);
+                cluster.epoch.send_replace(None);
+                cluster.unregistered.notify_one();
+                Ok(Pace::Interval)
+            }
             Heard::Duplicate(refusal) => {
                 warn!(%refusal, "waiting for the session of another broker with this node.id to end");
                 Ok(Pace::Soon)

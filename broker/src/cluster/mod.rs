@@ -73,6 +73,7 @@ pub struct Cluster {
     task: Mutex<Option<JoinHandle<()>>>,
     phase: watch::Sender<Phase>,
     failure: watch::Sender<Option<ClusterError>>,
+    unregistered: Notify,
 
     feed: Feed,
     applied: watch::Sender<Option<Arc<View>>>,
@@ -108,6 +109,7 @@ impl Cluster {
             task: Mutex::default(),
             phase: watch::Sender::new(Phase::Joining),
             failure: watch::Sender::default(),
+            unregistered: Notify::new(),
             feed: Feed::default(),
             applied: watch::Sender::default(),
             report: watch::Sender::default(),
@@ -202,6 +204,11 @@ impl Cluster {
     /// Resolves if this broker must stop.
     pub async fn failed(&self) -> ClusterError {
         wait_until(&self.failure, Option::clone).await
+    }
+
+    /// Resolves if an administrator takes this broker out of the cluster.
+    pub async fn unregistered(&self) {
+        self.unregistered.notified().await;
     }
 
     async fn run(

@@ -29,7 +29,7 @@ pub use parked::{Seen, await_change};
 pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;
-pub use throttle::Throttle;
+pub use throttle::{Throttle, throttled_rate};
 pub use verification::{Claim, protocol_of, verify};
 pub use waiters::Watcher;
 

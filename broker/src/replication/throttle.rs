@@ -2,11 +2,27 @@
 
 use std::time::Duration;
 
+use klamm_metadata::Partition;
+use klamm_settings::BrokerSettings;
+use klamm_wire::BrokerId;
 use parking_lot::Mutex;
 
 /// How much unused time counts towards a burst. Above the wait of a follower's fetch, or the rate
 /// could not be reached.
 const BURST: Duration = Duration::from_secs(2);
+
+/// The rate that `follower` is held to. `listed` is the one that applies if the topic names the
+/// replica as throttled.
+pub fn throttled_rate(
+    settings: &BrokerSettings,
+    partition: &Partition,
+    follower: BrokerId,
+    listed: Option<u64>,
+) -> Option<u64> {
+    let moving =
+        settings.replica_move_throttled_rate.filter(|_| partition.adding.contains(&follower));
+    listed.or(moving).filter(|_| !partition.isr.contains(&follower))
+}
 
 /// A token bucket. A batch travels whole, so the bucket can go into debt.
 #[derive(Default)]

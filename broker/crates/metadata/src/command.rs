@@ -24,6 +24,8 @@ pub enum Command {
         id: BrokerId,
         epoch: BrokerEpoch,
     },
+    /// Forgets a broker that holds no replica, and stops it if it runs.
+    Unregister(BrokerId),
     AlterIsr {
         leader: BrokerId,
         epoch: BrokerEpoch,
@@ -197,7 +199,8 @@ pub enum Reply {
     },
     /// For `CreateTopics` and `DeleteTopics`, in request order.
     Topics(Vec<Result<TopicSummary, ApiError>>),
-    /// For every other command that has items, in request order. Empty for `Leave`.
+    /// For every other command that has items, in request order. Empty for `Leave`, and one
+    /// for `Unregister`.
     Outcomes(Vec<Result<(), ApiError>>),
     /// The whole command was refused.
     Refused(ApiError),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use klamm_settings::Configs;
+use klamm_settings::{CORDON, Configs};
 use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionId, TopicId};
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,11 @@ impl Image {
 
     pub fn is_full(&self, id: BrokerId) -> bool {
         self.broker(id).is_some_and(|broker| broker.state == BrokerState::Full)
+    }
+
+    /// Whether the broker is to get no new replicas.
+    pub fn is_cordoned(&self, id: BrokerId) -> bool {
+        self.broker_configs(id).get(CORDON).is_some_and(|directories| directories == "*")
     }
 
     /// The highest epoch that any broker has had; 0 before the first registration.
@@ -175,6 +180,9 @@ impl Image {
                 if let Some(broker) = Arc::make_mut(&mut self.brokers).get_mut(id) {
                     broker.state = *state;
                 }
+            }
+            Record::BrokerUnregistered(id) => {
+                Arc::make_mut(&mut self.brokers).remove(id);
             }
             Record::ClusterConfigs(configs) => self.cluster_configs = Arc::new(configs.clone()),
             Record::BrokerConfigs { id, configs } if configs.is_empty() => {

@@ -1,4 +1,4 @@
-//! Chooses the brokers for new partitions. The controller and the operator share this function.
+//! Chooses the brokers for new partitions.
 
 use klamm_wire::BrokerId;
 

@@ -21,6 +21,8 @@ pub enum Record {
         id: BrokerId,
         state: BrokerState,
     },
+    /// Forgets a broker that holds no replica. Its live settings stay.
+    BrokerUnregistered(BrokerId),
     /// Replaces the live settings that all brokers share.
     ClusterConfigs(Configs),
     /// Replaces one broker's live settings.

@@ -10,6 +10,9 @@ use crate::table::settings;
 use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, MIN_SEGMENT_BYTES, TIMESTAMP_TYPES};
 use crate::{Endpoint, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation};
 
+/// The live setting of one broker that keeps new replicas off it.
+pub const CORDON: &str = "cordoned.log.dirs";
+
 const REPLICA_SELECTORS: &[&str] = &["org.apache.kafka.common.replica.RackAwareReplicaSelector"];
 
 settings! {
@@ -30,6 +33,8 @@ settings! {
     "log.dirs": Paths => log_dirs: Vec<PathBuf>;
     /// Stands in for log.dirs when that is not set.
     "log.dir": Paths = "./data";
+    /// With *, this broker gets no new replicas. It counts only when set live for one broker.
+    "cordoned.log.dirs" [live]: AnyOf(&["*"]) = "";
     /// Where cluster metadata lives: inside the first log directory, in the Kubernetes API, or in a
     /// directory that the brokers of one host share.
     "metadata.store": Store = "embedded" => metadata_store: StoreLocation;
@@ -213,6 +218,10 @@ settings! {
     /// Bytes per second that this broker fetches for its follower.replication.throttled.replicas.
     "follower.replication.throttled.rate" [live]: Long(0) = "9223372036854775807"
         => follower_replication_throttled_rate: Option<u64>;
+    /// Bytes per second that this broker sends, and that it fetches, for the replicas that moves are
+    /// adding, unless one of the two rates above applies to them.
+    "replica.move.throttled.rate" [live]: Long(1) = "9223372036854775807"
+        => replica_move_throttled_rate: Option<u64>;
     /// Has no effect, since replicas never move between one broker's directories. Kafka's
     /// reassignment tool sets and clears it.
     "replica.alter.log.dirs.io.max.bytes.per.second" [live]: Long(0) = "9223372036854775807";

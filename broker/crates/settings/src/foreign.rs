@@ -109,7 +109,6 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
         "it tunes a part of Kafka that Klamm builds differently",
         &[
             "background.threads",
-            "cordoned.log.dirs",
             "log.dir.failure.timeout.ms",
             "max.decompressed.message.bytes",
             "num.recovery.threads.per.data.dir",

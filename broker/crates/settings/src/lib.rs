@@ -20,7 +20,7 @@ mod topic;
 mod validate;
 mod value;
 
-pub use broker::BrokerSettings;
+pub use broker::{BrokerSettings, CORDON};
 pub use describe::{Described, Synonym, describe_live_defaults};
 pub use error::{SettingsError, Warning};
 pub use group::GroupSettings;

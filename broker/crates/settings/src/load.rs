@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use crate::broker::BROKER;
+use crate::broker::{BROKER, CORDON};
 use crate::layers::Layers;
 use crate::rule::{items, unquote};
 use crate::table::Setting;
@@ -57,6 +57,10 @@ pub fn from_pairs(pairs: &Configs) -> Result<(BrokerSettings, Vec<Warning>), Set
                 if setting.default.is_none()
                     && setting.name != "log.dirs"
                     && unquote(text).is_empty() => {}
+            Some(_) if key == CORDON => {
+                let reason = "does not apply from a file: set it live for this broker";
+                warnings.extend((!unquote(text).is_empty()).then(|| Warning::new(CORDON, reason)));
+            }
             Some(setting) => {
                 layers.given.insert(key, setting.check(text)?);
             }

@@ -44,6 +44,7 @@ pub fn describe_log_dirs(
             topics: topics.filter_map(|logs| describe_topic(logs, &hosted)).collect(),
             total_bytes: space.map_or(-1, |space| signed(space.total_bytes)),
             usable_bytes: space.map_or(-1, |space| signed(space.free_bytes)),
+            is_cordoned: hosted.image().is_cordoned(hosted.settings.node_id),
             ..Default::default()
         }
     });

@@ -11,6 +11,7 @@ mod metadata;
 mod reassignments;
 mod topic_partitions;
 mod topics;
+mod unregister;
 mod versions;
 
 pub(super) use versions::{is_too_new, refuse_version};
@@ -32,6 +33,7 @@ super::table::apis! {
     list_partition_reassignments::ListPartitionReassignmentsRequest => reassignments::list,
     update_features::UpdateFeaturesRequest => features::update_features,
     describe_cluster::DescribeClusterRequest => cluster::describe_cluster,
+    unregister_broker::UnregisterBrokerRequest => unregister::unregister_broker,
     list_config_resources::ListConfigResourcesRequest => configs::list_resources,
     describe_topic_partitions::DescribeTopicPartitionsRequest => topic_partitions::describe_topic_partitions,
 }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tracing::error;
 
 use super::partition::Surroundings;
+use super::throttled_rate;
 use super::{Hosted, Partition};
 use crate::threads;
 
@@ -67,10 +68,9 @@ impl Fetchers {
                 partitions: Vec::new(),
             });
             let epoch = metadata.leader_epoch;
-            let throttled_to = hosted.settings.follower_replication_throttled_rate.filter(|_| {
-                topic.settings.follower_throttled_replicas.contains(id.index, me)
-                    && !metadata.isr.contains(&me)
-            });
+            let listed = (hosted.settings.follower_replication_throttled_rate)
+                .filter(|_| topic.settings.follower_throttled_replicas.contains(id.index, me));
+            let throttled_to = throttled_rate(&hosted.settings, metadata, me, listed);
             orders.partitions.push(Followed { partition: partition.clone(), epoch, throttled_to });
         }
 

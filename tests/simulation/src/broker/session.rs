@@ -144,7 +144,11 @@ impl Process {
             Heard::Registered(epoch) => (self.epoch, self.session.due) = (Some(epoch), env.now),
             Heard::HandedOff(sequence) => self.session.handed_off_at = Some(sequence),
             // The broker would exit at the last of these, and be started again.
-            Heard::Unsettled | Heard::Dropped(_) | Heard::Duplicate(_) | Heard::TurnedAway(_) => {
+            Heard::Unsettled
+            | Heard::Unregistered
+            | Heard::Dropped(_)
+            | Heard::Duplicate(_)
+            | Heard::TurnedAway(_) => {
                 self.session.due = soon;
             }
         }

@@ -69,6 +69,10 @@ impl Controller {
 
     pub(super) fn heartbeat(&mut self, beat: Heartbeat, now: Duration) -> Result<Reply, ApiError> {
         let id = beat.id;
+        if self.image.broker(id).is_none() && self.sessions.has_left(id) {
+            let message = format!("broker {id} has been unregistered");
+            return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
+        }
         let state = self.registered(id, beat.epoch)?.state;
         self.sessions.hear(id, now);
         self.confirm_deletions(id, beat.deleted);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use klamm_settings::{
-    Configs, SettingsError, is_list, topic_default, validate_group, validate_live_broker,
+    CORDON, Configs, SettingsError, is_list, topic_default, validate_group, validate_live_broker,
     validate_topic,
 };
 use klamm_wire::{ApiError, BrokerId, ErrorCode, TopicId};
@@ -66,13 +66,21 @@ impl Controller {
         let settings = self.static_settings.with_live(self.image.cluster_configs(), &configs);
         settings.check().map_err(invalid_live)?;
         if !dry_run && configs != *self.image.broker_configs(id) {
+            let was_cordoned = self.image.is_cordoned(id);
             self.emit(Record::BrokerConfigs { id, configs });
+            if was_cordoned {
+                self.provide_internal_topics();
+            }
         }
         Ok(())
     }
 
     fn alter_cluster(&mut self, change: &ConfigChange, dry_run: bool) -> Outcome {
         let configs = self.edit_live(self.image.cluster_configs(), change)?;
+        if configs.contains_key(CORDON) {
+            let message = format!("{CORDON} is about one broker: name the broker to set it for");
+            return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
+        }
         let settings = self.static_settings.with_live(&configs, &Configs::new());
         settings.check().map_err(invalid_live)?;
         if !dry_run && configs != *self.image.cluster_configs() {

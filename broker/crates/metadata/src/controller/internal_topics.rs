@@ -60,7 +60,7 @@ impl Controller {
     }
 
     fn provide(&mut self, Wanted { name, partitions, replication_factor, configs }: Wanted) {
-        let active = self.image.brokers().filter(|broker| broker.is_active()).count();
+        let active = self.open_brokers().filter(|broker| broker.is_active()).count();
         let possible = replication_factor.unwrap_or(DEFAULT_REPLICATION_FACTOR).min(active);
         if let Some(topic) = self.image.topic_named(name) {
             for (id, replicas, added) in self.plan_growth(topic, possible) {
@@ -83,7 +83,7 @@ impl Controller {
         topic: &Topic,
         replication_factor: usize,
     ) -> Vec<(PartitionId, Vec<BrokerId>, Vec<BrokerId>)> {
-        let active: Vec<_> = self.image.brokers().filter(|broker| broker.is_active()).collect();
+        let active: Vec<_> = self.open_brokers().filter(|broker| broker.is_active()).collect();
         let fair_share = topic.partitions.len().div_ceil(active.len().max(1));
         let mut load: Load = topic.partitions.iter().map(|partition| &partition.replicas).collect();
         let mut plan = Vec::new();

@@ -9,6 +9,7 @@ mod moves;
 mod partitions;
 mod sessions;
 mod topics;
+mod unregister;
 mod validation;
 
 use std::mem;
@@ -95,6 +96,7 @@ impl Controller {
             Command::Register(registration) => self.register(registration, now),
             Command::Heartbeat(heartbeat) => self.heartbeat(heartbeat, now),
             Command::Leave { id, epoch } => self.leave(id, epoch),
+            Command::Unregister(id) => self.unregister(id),
             Command::AlterIsr { leader, epoch, changes } => self.alter_isr(leader, epoch, &changes),
             Command::CreateTopics { topics, validate_only } => {
                 Ok(self.rehearse_if(validate_only, |this| this.create_topics(&topics)))

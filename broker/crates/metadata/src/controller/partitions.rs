@@ -40,7 +40,7 @@ impl Controller {
         target: &[BrokerId],
         may_resize: bool,
     ) -> Result<(), ApiError> {
-        check_replicas(&self.image, target).map_err(|fault| {
+        check_replicas(&self.image, target, &partition.replicas).map_err(|fault| {
             ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, format!("the assignment {fault}"))
         })?;
         let (old, new) = (partition.target().len(), target.len());

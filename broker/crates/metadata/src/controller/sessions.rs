@@ -27,7 +27,7 @@ enum Liveness {
     /// The next heartbeat revives it.
     #[default]
     Ended,
-    /// Ended at the broker's request. Any further heartbeat is an old one that was delayed.
+    /// Ended at the broker's request, or by unregistering it. No heartbeat revives it.
     Left,
 }
 

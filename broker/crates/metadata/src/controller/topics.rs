@@ -15,8 +15,8 @@ use super::validation::{
 };
 use crate::image::fold_name;
 use crate::{
-    Candidate, Deletion, INTERNAL_TOPICS, Load, NewPartitions, NewTopic, Partition, Record, Reply,
-    Topic, TopicRef, TopicSummary, place,
+    Broker, Candidate, Deletion, INTERNAL_TOPICS, Load, NewPartitions, NewTopic, Partition, Record,
+    Reply, Topic, TopicRef, TopicSummary, place,
 };
 
 /// Kafka's name for its own metadata log, which its tools treat specially.
@@ -101,10 +101,19 @@ impl Controller {
         partitions: usize,
         replication_factor: usize,
     ) -> Result<Vec<Vec<BrokerId>>, ApiError> {
-        let brokers: Vec<_> = self.image.brokers().map(Candidate::from).collect();
+        let brokers: Vec<_> = self.open_brokers().map(Candidate::from).collect();
         place(&brokers, self.image.load(), topic, partitions, replication_factor).map_err(|error| {
-            ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, error.to_string())
+            let message = match self.image.brokers().count() - brokers.len() {
+                0 => error.to_string(),
+                cordoned => format!("{error} (cordoned brokers, {cordoned} here, do not count)"),
+            };
+            ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, message)
         })
+    }
+
+    /// The brokers that are not cordoned.
+    pub(super) fn open_brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.image.brokers().filter(|broker| !self.image.is_cordoned(broker.id))
     }
 
     pub(super) fn add_topic(

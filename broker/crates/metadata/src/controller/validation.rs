@@ -85,7 +85,7 @@ pub(super) fn check_assignments(
     replication_factor: usize,
 ) -> Result<(), ApiError> {
     for (index, replicas) in (first_index..).zip(assignments) {
-        let fault = if let Err(fault) = check_replicas(image, replicas) {
+        let fault = if let Err(fault) = check_replicas(image, replicas, &[]) {
             fault
         } else if replicas.len() != replication_factor {
             format!("has {} replicas, and the others have {replication_factor}", replicas.len())
@@ -100,8 +100,13 @@ pub(super) fn check_assignments(
     Ok(())
 }
 
-/// What is wrong with one partition's replicas, in words that follow "the assignment".
-pub(super) fn check_replicas(image: &Image, replicas: &[BrokerId]) -> Result<(), String> {
+/// What is wrong with one partition's replicas, in words that follow "the assignment". A
+/// cordoned broker may keep a replica that it has `already`.
+pub(super) fn check_replicas(
+    image: &Image,
+    replicas: &[BrokerId],
+    already: &[BrokerId],
+) -> Result<(), String> {
     let mut seen = HashSet::new();
     if replicas.is_empty() {
         Err("has no replicas".to_owned())
@@ -109,6 +114,10 @@ pub(super) fn check_replicas(image: &Image, replicas: &[BrokerId]) -> Result<(),
         Err(format!("names broker {id}, which is not registered"))
     } else if let Some(id) = replicas.iter().find(|&&id| !seen.insert(id)) {
         Err(format!("names broker {id} more than once"))
+    } else if let Some(id) =
+        replicas.iter().find(|&&id| image.is_cordoned(id) && !already.contains(&id))
+    {
+        Err(format!("names broker {id}, which is cordoned"))
     } else {
         Ok(())
     }

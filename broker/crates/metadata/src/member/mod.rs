@@ -59,6 +59,8 @@ pub enum Heard {
     HandedOff(Sequence),
     /// The controller has dropped the registration, and the next command renews it.
     Dropped(ApiError),
+    /// An administrator has taken the broker out of the cluster, and it is to stop.
+    Unregistered,
     /// Another process has this broker's id, and its session may yet end. Said once.
     Duplicate(ApiError),
     TurnedAway(ApiError),
@@ -138,7 +140,10 @@ impl Member {
 
     fn refused(&mut self, refusal: ApiError, now: Duration) -> Heard {
         if self.registered.take().is_some() {
-            return Heard::Dropped(refusal);
+            return match refusal.code {
+                ErrorCode::BROKER_ID_NOT_REGISTERED => Heard::Unregistered,
+                _ => Heard::Dropped(refusal),
+            };
         }
         let patience = self.timing.session_timeout * SESSIONS_TO_OUTLAST;
         match self.duplicate_since {

@@ -28,6 +28,7 @@ fn stored_records_keep_their_format_and_meaning() {
     assert_eq!(image.broker(BrokerId(1)).unwrap().peer_address(), "[fd00::1]:9091");
     assert_eq!(image.broker(BrokerId(2)).unwrap().peer_address(), "broker-2:9091");
     assert!(image.is_active(BrokerId(1)));
+    assert_eq!(image.broker(BrokerId(4)), None);
     let orders = image.topic_named("orders").unwrap();
     let leaders: Vec<_> = orders.partitions.iter().map(|partition| partition.leader).collect();
     assert_eq!(leaders, [Some(BrokerId(1)), None]);
@@ -37,7 +38,7 @@ fn stored_records_keep_their_format_and_meaning() {
 
 #[test]
 fn commands_and_replies_keep_their_format() {
-    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 13);
+    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 14);
     assert_eq!(read::<Reply>(include_str!("fixtures/replies.jsonl")).len(), 5);
 }
 

@@ -44,6 +44,7 @@ pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod sync_group;
 pub mod txn_offset_commit;
+pub mod unregister_broker;
 pub mod update_features;
 pub mod write_txn_markers;
 
@@ -94,6 +95,7 @@ macro_rules! with_kafka_requests {
             update_features::UpdateFeaturesRequest
             describe_cluster::DescribeClusterRequest
             describe_producers::DescribeProducersRequest
+            unregister_broker::UnregisterBrokerRequest
             describe_transactions::DescribeTransactionsRequest
             list_transactions::ListTransactionsRequest
             consumer_group_heartbeat::ConsumerGroupHeartbeatRequest

@@ -12,7 +12,7 @@ use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::{
     Bound, Fetched, Hosted, HostedTopic, Partition, PartitionError, Position, Read, Reader, Seen,
-    TopicKey,
+    TopicKey, throttled_rate,
 };
 
 /// From a follower that need not hear of each commit at once.
@@ -156,11 +156,11 @@ impl Fetch {
         index: i32,
     ) -> Option<usize> {
         let Reader::Follower(follower, _) = self.reader else { return None };
-        let rate = hosted.settings.leader_replication_throttled_rate?;
-        let is_throttled =
-            topic.settings.leader_throttled_replicas.contains(index, hosted.settings.node_id)
-                && !topic.metadata.partition(index)?.isr.contains(&follower);
-        is_throttled.then(|| self.broker.outbound.allowance(rate, clock::uptime()))
+        let settings = &hosted.settings;
+        let listed = (settings.leader_replication_throttled_rate)
+            .filter(|_| topic.settings.leader_throttled_replicas.contains(index, settings.node_id));
+        let rate = throttled_rate(settings, topic.metadata.partition(index)?, follower, listed)?;
+        Some(self.broker.outbound.allowance(rate, clock::uptime()))
     }
 }
 

@@ -1,0 +1,32 @@
+//! Takes a broker out of the cluster for good.
+
+use klamm_wire::{ApiError, BrokerId, ErrorCode};
+
+use super::Controller;
+use crate::{Record, Reply};
+
+impl Controller {
+    /// Its live settings stay, so a cordoned broker that comes back is still cordoned. So do the
+    /// deletions that a stopped broker has not confirmed, which it carries out if it comes back.
+    pub(super) fn unregister(&mut self, id: BrokerId) -> Result<Reply, ApiError> {
+        let Some(broker) = self.image.broker(id) else {
+            let message = format!("broker {id} is not registered");
+            return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
+        };
+        let is_deleting = || {
+            self.image.removals(id).next().is_some()
+                || self.image.deletions().any(|it| it.unconfirmed.contains(&id))
+        };
+        let held = self.image.load().replicas(id);
+        let message = if held > 0 {
+            format!("broker {id} still has replicas ({held}): move them, or delete their topics")
+        } else if !broker.is_fenced() && is_deleting() {
+            format!("broker {id} is still deleting its former replicas: try again, or stop it")
+        } else {
+            self.sessions.leave(id);
+            self.emit(Record::BrokerUnregistered(id));
+            return Ok(Reply::Outcomes(vec![Ok(())]));
+        };
+        Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message))
+    }
+}
