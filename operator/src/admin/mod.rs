@@ -3,6 +3,7 @@
 mod brokers;
 mod connections;
 mod groups;
+mod moves;
 mod topics;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,7 @@ use klamm_wire::{BrokerId, ErrorCode, Request};
 
 pub use connections::Connections;
 pub use groups::{Edge, Group, GroupMember, Offsets};
+pub use moves::{Disk, Move, Moving};
 pub use topics::Layout;
 #[cfg(test)]
 pub use topics::PartitionLayout;

@@ -15,6 +15,7 @@ mod reference;
 mod resource;
 mod restart;
 mod roll;
+mod scaling;
 mod storage;
 #[cfg(test)]
 mod tests;

@@ -249,5 +249,6 @@ fn status(cluster: &KafkaCluster, observed: &Observed) -> KafkaClusterStatus {
         cluster_id: roster.map(|roster| roster.cluster_id.clone()).or(before.cluster_id),
         restarted_for: before.restarted_for,
         live_settings: before.live_settings,
+        rebalance: None,
     }
 }

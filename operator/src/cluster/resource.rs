@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::pod_settings::PodSettings;
+use super::scaling::{Rebalance, RebalanceStatus};
 use crate::config::Config;
 use crate::status::{Status, Summary};
 
@@ -26,12 +27,9 @@ use crate::status::{Status, Summary};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct KafkaClusterSpec {
-    /// The number of brokers. It can grow, and cannot shrink.
+    /// The number of brokers. Partitions move onto new ones, and off those that are to go.
     #[serde(default = "default_replicas")]
     #[schemars(range(min = 1, max = 1000))]
-    #[x_kube(validation = Rule::new("self >= oldSelf").message(
-        "replicas cannot be lowered: the removed brokers would take their partitions with them"
-    ))]
     pub replicas: i32,
     /// The brokers' image. By default, the operator's own at the time the cluster was created.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,6 +41,9 @@ pub struct KafkaClusterSpec {
     /// Each broker's persistent volume.
     #[serde(default)]
     pub storage: Storage,
+    /// How fast partitions move between brokers.
+    #[serde(default)]
+    pub rebalance: Rebalance,
     /// Broker settings under Kafka's names. Values are numbers, booleans or strings.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub config: Config,
@@ -141,6 +142,9 @@ pub struct KafkaClusterStatus {
     /// The live settings that came from `spec.config`, and so are removed when they leave it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub live_settings: BTreeSet<String>,
+    /// The rebalance under way, or else the last one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebalance: Option<RebalanceStatus>,
 }
 
 impl Status for KafkaClusterStatus {

@@ -1,0 +1,157 @@
+//! Admin calls that move partitions, and that take brokers out of service.
+
+use std::collections::BTreeMap;
+
+use klamm_metadata::Host;
+use klamm_settings::CORDON;
+use klamm_wire::messages::alter_partition_reassignments::{
+    AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
+};
+use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
+use klamm_wire::messages::describe_log_dirs::DescribeLogDirsRequest;
+use klamm_wire::messages::incremental_alter_configs::{
+    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
+};
+use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
+use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
+use klamm_wire::{BrokerId, ErrorCode};
+
+use super::{Admin, AdminError, BROKER_WRITE_TIMEOUT_MS, WRITE_TIMEOUT, check, only};
+
+const BROKER_RESOURCE: i8 = 4;
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+
+/// Where a partition is to go.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub topic: String,
+    pub partition: i32,
+    /// With the preferred leader first.
+    pub replicas: Vec<BrokerId>,
+}
+
+/// A move under way.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moving {
+    pub target: Vec<BrokerId>,
+    pub adding: Vec<BrokerId>,
+    pub removing: Vec<BrokerId>,
+}
+
+/// What one broker has on its volume.
+#[derive(Clone, Debug, Default)]
+pub struct Disk {
+    pub free_bytes: Option<u64>,
+    /// By topic and partition.
+    pub replica_bytes: BTreeMap<String, BTreeMap<i32, u64>>,
+}
+
+impl Admin<'_> {
+    /// Those of the first `count` brokers that are registered.
+    pub async fn hosts(&self, count: i32) -> Result<Vec<Host>, AdminError> {
+        let request = DescribeClusterRequest { include_fenced_brokers: true, ..Default::default() };
+        let response = self.read(self.contact, &request).await?;
+        check(response.error_code, response.error_message)?;
+        let staying = response.brokers.into_iter().filter(|broker| broker.broker_id.0 < count);
+        Ok(staying.map(|broker| Host { id: broker.broker_id, rack: broker.rack }).collect())
+    }
+
+    /// The moves under way in one topic, or in all, by topic and partition.
+    pub async fn moves(
+        &self,
+        topic: Option<&str>,
+    ) -> Result<BTreeMap<(String, i32), Moving>, AdminError> {
+        let request = ListPartitionReassignmentsRequest::default();
+        let response = self.read(self.contact, &request).await?;
+        check(response.error_code, response.error_message)?;
+        let mut moves = BTreeMap::new();
+        for listed in
+            response.topics.into_iter().filter(|it| topic.is_none_or(|name| it.name == name))
+        {
+            for partition in listed.partitions {
+                let (mut target, removing) = (partition.replicas, partition.removing_replicas);
+                target.retain(|id| !removing.contains(id));
+                let moving = Moving { target, adding: partition.adding_replicas, removing };
+                moves.insert((listed.name.clone(), partition.partition_index), moving);
+            }
+        }
+        Ok(moves)
+    }
+
+    /// Starts all that it can, in place of any that are under way, and names the first refused.
+    /// The brokers throttle what they copy by `replica.move.throttled.rate`.
+    pub async fn start_moves(&self, moves: &[Move]) -> Result<(), AdminError> {
+        let partition = |it: &Move| ReassignablePartition {
+            partition_index: it.partition,
+            replicas: Some(it.replicas.clone()),
+        };
+        let topics = moves.chunk_by(|left, right| left.topic == right.topic).map(|moves| {
+            let partitions = moves.iter().map(partition).collect();
+            ReassignableTopic { name: moves[0].topic.clone(), partitions }
+        });
+        let request = AlterPartitionReassignmentsRequest {
+            timeout_ms: BROKER_WRITE_TIMEOUT_MS,
+            allow_replication_factor_change: true,
+            topics: topics.collect(),
+        };
+        let response = self.write(&request).await?;
+        check(response.error_code, response.error_message)?;
+        for topic in response.responses {
+            for outcome in topic.partitions {
+                let (name, index) = (&topic.name, outcome.partition_index);
+                let cause = outcome.error_message.map(|cause| format!("{name}-{index}: {cause}"));
+                check(outcome.error_code, cause)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn disk(&self, broker: BrokerId) -> Result<Disk, AdminError> {
+        let response = self.read(broker, &DescribeLogDirsRequest { topics: None }).await?;
+        check(response.error_code, None)?;
+        // The operator gives each broker one directory.
+        let directory = only(response.results)?;
+        check(directory.error_code, Some(directory.log_dir))?;
+        let topics = directory.topics.into_iter().map(|topic| {
+            let sizes = topic.partitions.iter();
+            let sizes =
+                sizes.map(|it| (it.partition_index, it.partition_size.try_into().unwrap_or(0)));
+            (topic.name, sizes.collect())
+        });
+        Ok(Disk {
+            free_bytes: directory.usable_bytes.try_into().ok(),
+            replica_bytes: topics.collect(),
+        })
+    }
+
+    /// Keeps new replicas off a running broker, or lets them on again.
+    pub async fn set_cordon(&self, broker: BrokerId, cordoned: bool) -> Result<(), AdminError> {
+        let config = AlterableConfig {
+            name: CORDON.to_owned(),
+            config_operation: if cordoned { SET } else { DELETE },
+            value: cordoned.then(|| "*".to_owned()),
+        };
+        let resource = AlterConfigsResource {
+            resource_type: BROKER_RESOURCE,
+            resource_name: broker.to_string(),
+            configs: vec![config],
+        };
+        let request =
+            IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
+        // A broker's own settings change only through that broker.
+        let response =
+            self.connections.call(self.pod(broker)?, None, &request, WRITE_TIMEOUT).await?;
+        let result = only(response.responses)?;
+        check(result.error_code, result.error_message)
+    }
+
+    /// Succeeds only for a broker that holds nothing. One that is running then stops.
+    pub async fn unregister(&self, broker: BrokerId) -> Result<(), AdminError> {
+        let response = self.write(&UnregisterBrokerRequest { broker_id: broker }).await?;
+        match response.error_code {
+            ErrorCode::BROKER_ID_NOT_REGISTERED => Ok(()),
+            code => check(code, response.error_message),
+        }
+    }
+}
