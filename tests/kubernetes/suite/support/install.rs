@@ -140,6 +140,14 @@ impl Install {
         self.kubectl(&[&["delete", "pod", &timeout()], names].concat());
     }
 
+    /// Ends the operator in the middle of whatever it does. Another pod takes its place.
+    pub fn kill_operator(&self) {
+        let operator = "--selector=app.kubernetes.io/name=klamm-operator";
+        let deleted =
+            self.kubectl(&["delete", "pod", operator, "--now", "--output=name", &timeout()]);
+        assert!(!deleted.is_empty(), "there was no operator to kill");
+    }
+
     /// Asks for an eviction, as `kubectl drain` does.
     pub fn evict(&self, pod: &str) -> Result<String, String> {
         let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", self.namespace);

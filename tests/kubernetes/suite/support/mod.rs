@@ -2,6 +2,7 @@
 
 pub mod client;
 mod command;
+pub mod commits;
 mod install;
 pub mod lab;
 pub mod prometheus;
