@@ -1092,16 +1092,36 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              rebalance:
+                default:
+                  bytesPerSecond: 50Mi
+                  concurrentMoves: 50
+                description: How fast partitions move between brokers.
+                properties:
+                  bytesPerSecond:
+                    default: 50Mi
+                    description: |-
+                      The most that each broker sends, and the most that it receives, for replicas being added.
+                      It must exceed what producers write to the partitions that move.
+                    pattern: ^[1-9][0-9]{0,5}(k|Ki|[MG]i?)$
+                    type: string
+                  concurrentMoves:
+                    default: 50
+                    description: The most partitions that a rebalance copies at a time.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
               replicas:
                 default: 3
-                description: The number of brokers. It can grow, and cannot shrink.
+                description: >-
+                  The number of brokers. Partitions move onto new ones, and off those that are to
+                  go.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
                 type: integer
-                x-kubernetes-validations:
-                - message: "replicas cannot be lowered: the removed brokers would take their partitions with them"
-                  rule: self >= oldSelf
               resources:
                 description: >-
                   CPU and memory of each broker. By default it requests 100m and 128Mi, and has
@@ -1228,6 +1248,36 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              rebalance:
+                description: The rebalance under way, or else the last one.
+                nullable: true
+                properties:
+                  balancedBrokers:
+                    description: >-
+                      The number of brokers that the partitions were spread over. Absent during a
+                      rebalance.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  bytesLeft:
+                    description: About how much is still to be copied, such as 120Gi.
+                    nullable: true
+                    type: string
+                  partitionsMoving:
+                    description: Partitions that are being copied.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  partitionsWaiting:
+                    description: Partitions that wait for their turn.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  request:
+                    description: The value of the annotation `klamm.dev/rebalance` that was last carried out.
+                    nullable: true
+                    type: string
+                type: object
               restartedFor:
                 description: >-
                   The latest value of the annotation `klamm.dev/restart` for which every broker

@@ -148,7 +148,10 @@ impl Admin<'_> {
 
     /// Succeeds only for a broker that holds nothing. One that is running then stops.
     pub async fn unregister(&self, broker: BrokerId) -> Result<(), AdminError> {
-        let response = self.write(&UnregisterBrokerRequest { broker_id: broker }).await?;
+        // The lowest id is the one that is sure to stay.
+        let pod = self.pods.iter().find(|pod| pod.is_ready()).ok_or(AdminError::NoBroker)?;
+        let request = UnregisterBrokerRequest { broker_id: broker };
+        let response = self.connections.call(pod, None, &request, WRITE_TIMEOUT).await?;
         match response.error_code {
             ErrorCode::BROKER_ID_NOT_REGISTERED => Ok(()),
             code => check(code, response.error_message),

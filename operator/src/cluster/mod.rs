@@ -11,6 +11,7 @@ mod plan;
 mod pod_settings;
 mod pods;
 mod properties;
+mod quantity;
 mod reference;
 mod resource;
 mod restart;
@@ -20,7 +21,10 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use klamm_wire::BrokerId;
 
 pub use apply::Applied;
 pub use metadata::{Views, metadata_kind};
@@ -30,6 +34,7 @@ pub use reference::ClusterRef;
 pub use resource::KafkaCluster;
 
 use self::apply::Failure;
+use self::names::Child;
 use self::observe::Observed;
 use self::plan::Plan;
 use crate::admin::{Admin, AdminError};
@@ -41,6 +46,8 @@ const RECHECK_READY: Duration = Duration::from_secs(10);
 const RECHECK_UNREADY: Duration = Duration::from_secs(2);
 /// Every commit of the brokers calls for a pass, and they can make hundreds in a second.
 const SHORTEST_PASS: Duration = Duration::from_millis(200);
+/// Planning a large rebalance holds the thread that all passes share.
+const REST_PER_PLANNING: u32 = 4;
 
 pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Result<Duration> {
     // A foreground deletion removes the children first, and must not see them come back.
@@ -51,7 +58,9 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     // First, since it may take seconds, which must not lie between observing and acting.
     let admin = Admin::connect(context, cluster).await;
     let observed = observe::observe(cluster, &admin, context).await?;
+    let planning = Instant::now();
     let plan = plan::plan(cluster, &observed);
+    let rest = tokio::time::sleep(planning.elapsed() * REST_PER_PLANNING);
     let failures = match cluster.spec.paused {
         true => Vec::new(),
         false => carry_out(cluster, &plan, &observed, &admin, context).await,
@@ -65,7 +74,7 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     let recheck = if verdict.holds() { RECHECK_READY } else { RECHECK_UNREADY };
     let verdicts = [vec![verdict], plan.conditions].concat();
     status::publish(context, cluster, plan.status, &verdicts).await?;
-    pace.await;
+    tokio::join!(pace, rest);
     Ok(recheck)
 }
 
@@ -77,11 +86,20 @@ async fn carry_out(
     admin: &Result<Admin<'_>, AdminError>,
     context: &Context,
 ) -> Vec<Failure> {
-    let unapplied = apply::apply(cluster, &plan.children, observed, context).await;
-    let may_restart = !unapplied.keys().any(|child| child.is_needed_by_pods());
-    let mut failures: Vec<Failure> = unapplied.into_values().collect();
+    let (are_out, mut failures) = unregister(&plan.scaling.unregister, admin).await;
+    let mut children = plan.children.clone();
+    // These two are made for the smaller cluster.
+    children.retain(|child, _| are_out || !matches!(child, Child::Settings | Child::StatefulSet));
+    let unapplied = apply::apply(cluster, &children, observed, context).await;
+    let may_restart = are_out && !unapplied.keys().any(|child| child.is_needed_by_pods());
+    failures.extend(unapplied.into_values());
     if let Some(restart) = plan.restart.as_ref().filter(|_| may_restart) {
         failures.extend(restart::restart(cluster, restart, context).await.err());
+    }
+
+    for claim in &plan.claims_to_grow {
+        let error = storage::grow(cluster, claim, context).await.err();
+        failures.extend(error.map(|it| Failure::of_kubernetes(format!("grow {}", claim.name), it)));
     }
 
     // The verdict already says why no broker answers.
@@ -90,11 +108,33 @@ async fn carry_out(
         let outcome = admin.alter_cluster(&plan.live_edits).await;
         failures.extend(lasting_failure("change the live settings", outcome));
     }
+    for &(broker, cordoned) in &plan.scaling.cordons {
+        let step = format!("{} broker {broker}", if cordoned { "cordon" } else { "uncordon" });
+        failures.extend(lasting_failure(&step, admin.set_cordon(broker, cordoned).await));
+    }
+    if !plan.scaling.moves.is_empty() {
+        let outcome = admin.start_moves(&plan.scaling.moves).await;
+        failures.extend(lasting_failure("move partitions", outcome));
+    }
     if plan.elect_preferred_leaders {
         let outcome = admin.elect_preferred_leaders().await;
         failures.extend(lasting_failure("restore the preferred leaders", outcome));
     }
     failures
+}
+
+/// Also returns whether all of them are out, and so may lose their pods.
+async fn unregister(
+    brokers: &[BrokerId],
+    admin: &Result<Admin<'_>, AdminError>,
+) -> (bool, Vec<Failure>) {
+    let Ok(admin) = admin else { return (brokers.is_empty(), Vec::new()) };
+    let outcomes = join_all(brokers.iter().map(|&broker| admin.unregister(broker))).await;
+    let are_out = outcomes.iter().all(Result::is_ok);
+    let failures = brokers.iter().zip(outcomes).filter_map(|(broker, outcome)| {
+        lasting_failure(&format!("unregister broker {broker}"), outcome)
+    });
+    (are_out, failures.collect())
 }
 
 /// A broker that has just stopped, or a change of controller, is left to the next pass.

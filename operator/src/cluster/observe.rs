@@ -1,6 +1,6 @@
 //! Reads what exists of a cluster, from Kubernetes and from its brokers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -17,9 +17,12 @@ use super::names::{self, Child};
 use super::origin::Origin;
 use super::resource::Storage;
 use super::roll::Budget;
+use super::scaling::{self, Disks};
+use super::storage::Claim;
 use super::{BrokerPod, KafkaCluster, pods};
 use crate::admin::{Admin, AdminError, Roster};
 use crate::context::Context;
+use crate::topic;
 
 pub struct Observed {
     /// The objects that bear the children's names, whoever made them.
@@ -29,8 +32,11 @@ pub struct Observed {
     pub pods: Vec<BrokerPod>,
     /// The brokers' metadata, read after the pods.
     pub view: Result<View, MetadataError>,
-    /// The size that each volume claim requests, by its name.
-    pub claims: BTreeMap<String, String>,
+    pub claims: Vec<Claim>,
+    /// Empty unless a rebalance is owed.
+    pub disks: Disks,
+    /// The topics whose resources say where their replicas are.
+    pub pinned: BTreeSet<String>,
     /// Each node's zone; empty for a node that has none.
     pub zones: BTreeMap<String, String>,
     pub roster: Result<Roster, AdminError>,
@@ -57,6 +63,11 @@ pub async fn observe(
     context: &Context,
 ) -> kube::Result<Observed> {
     let (client, namespace) = (&context.client, names::namespace(cluster));
+    // First, since it may take seconds, and sizes need not be as fresh as the rest.
+    let disks = match admin {
+        Ok(admin) => scaling::disks(cluster, admin).await,
+        Err(_) => Disks::new(),
+    };
     let children = try_join_all(Child::ALL.map(async |child| {
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &child.kind());
         let found = api.get_metadata_opt(&child.name(cluster)).await?;
@@ -69,9 +80,7 @@ pub async fn observe(
 
     let ours = ListParams::default().labels_from(&names::labels(cluster).into_iter().collect());
     let claims = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
-    let claims = claims.list(&ours).await?.into_iter();
-    let claims =
-        claims.filter_map(|claim| Some((claim.name_any(), storage(claim)?.size))).collect();
+    let claims = claims.list(&ours).await?.into_iter().filter_map(Claim::read).collect();
 
     let budgets = Api::<PodDisruptionBudget>::namespaced(client.clone(), namespace);
     let budget = budgets.get_opt(&Child::DisruptionBudget.name(cluster)).await?;
@@ -90,6 +99,8 @@ pub async fn observe(
         pods,
         view,
         claims,
+        disks,
+        pinned: topic::pinned(context, cluster),
         zones,
         roster,
         default_image,

@@ -15,7 +15,8 @@ use super::pods::BrokerPod;
 use super::properties::{self, Settings};
 use super::resource::KafkaClusterStatus;
 use super::roll::{self, Progress, Restart, Situation};
-use super::{KafkaCluster, storage};
+use super::storage::Claim;
+use super::{KafkaCluster, scaling, storage};
 use crate::status::{Verdict, listed};
 
 /// What to do unless the cluster is paused, and what to say.
@@ -25,6 +26,8 @@ pub struct Plan {
     pub restart: Option<Restart>,
     pub elect_preferred_leaders: bool,
     pub live_edits: BTreeMap<String, Option<String>>,
+    pub scaling: scaling::Plan,
+    pub claims_to_grow: Vec<Claim>,
     pub status: KafkaClusterStatus,
     /// The `Ready` condition.
     pub verdict: Verdict,
@@ -40,6 +43,8 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
             restart: None,
             elect_preferred_leaders: false,
             live_edits: BTreeMap::new(),
+            scaling: scaling::Plan::default(),
+            claims_to_grow: Vec::new(),
             status,
             verdict,
             conditions: Vec::new(),
@@ -47,8 +52,14 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     }
 
     let set = observed.stateful_set.as_ref();
-    // Never fewer than there are, whoever added them: they may hold partitions by now.
-    let replicas = set.map_or(0, |set| set.replicas).max(cluster.spec.replicas);
+    let scaling = scaling::plan(&scaling::Situation {
+        cluster,
+        replicas: set.map_or(0, |set| set.replicas),
+        view: observed.view.as_ref().ok(),
+        disks: &observed.disks,
+        pinned: &observed.pinned,
+    });
+    let replicas = scaling.replicas;
     let settings = properties::settings(cluster, replicas);
     // Kept, so that a new operator does not outdate the brokers.
     let default_image =
@@ -80,20 +91,20 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         children.insert(Child::StatefulSet, manifests::stateful_set(cluster, &workload));
     }
 
+    let volumes = storage::plan(cluster, workload.storage, &observed.claims);
     let verdict = invalid_spec(cluster, &settings)
-        .or_else(|| surplus_brokers(cluster, replicas, observed))
+        .or_else(|| scaling.refusal.clone())
+        .or(volumes.loss)
         .or_else(|| rolling(&roll.progress))
         .or_else(|| unready_pods(cluster, &observed.pods))
-        .or_else(|| {
-            let problem =
-                storage::mismatch(&cluster.spec.storage, workload.storage, &observed.claims)?;
-            Some(Verdict::blocked("StorageNotApplied", problem))
-        })
+        .or(volumes.verdict)
         .or_else(|| absent_brokers(cluster, observed))
         .or_else(|| pending_settings(&live, observed))
+        .or_else(|| scaling.progress.clone())
         .unwrap_or_else(|| Verdict::ready("every broker is serving"));
 
     status.live_settings = live.owned;
+    status.rebalance.clone_from(&scaling.status);
     if roll.progress == Progress::Done {
         let restart = cluster.annotations().get(names::RESTART).cloned();
         status.restarted_for = restart.or(status.restarted_for);
@@ -102,8 +113,10 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     Plan {
         children,
         restart: roll.restart,
-        elect_preferred_leaders: roll.elect_preferred_leaders,
+        elect_preferred_leaders: roll.elect_preferred_leaders || scaling.elect_preferred_leaders,
         live_edits: live.edits,
+        scaling,
+        claims_to_grow: volumes.grow,
         status,
         verdict: unless_paused(cluster, !verdict.holds(), verdict),
         conditions: vec![unless_paused(cluster, progress.holds(), progress), roll.redundancy],
@@ -194,18 +207,6 @@ fn name_taken(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
     Some(Verdict::blocked("NameTaken", message))
 }
 
-/// After the StatefulSet was scaled by hand, or the resource was recreated with fewer replicas.
-fn surplus_brokers(cluster: &KafkaCluster, replicas: i32, observed: &Observed) -> Option<Verdict> {
-    let registered = observed.roster.iter().flat_map(|roster| &roster.registered);
-    let brokers = registered.map(|id| id.0.saturating_add(1)).fold(replicas, i32::max);
-    (brokers > cluster.spec.replicas).then(|| {
-        let message = format!(
-            "the cluster has {brokers} brokers, and any may hold partitions; set spec.replicas to {brokers}"
-        );
-        Verdict::blocked("TooFewReplicas", message)
-    })
-}
-
 fn unready_pods(cluster: &KafkaCluster, pods: &[BrokerPod]) -> Option<Verdict> {
     let trouble = |index| {
         let state = match pods.iter().find(|pod| pod.id == BrokerId(index)) {
@@ -249,6 +250,6 @@ fn status(cluster: &KafkaCluster, observed: &Observed) -> KafkaClusterStatus {
         cluster_id: roster.map(|roster| roster.cluster_id.clone()).or(before.cluster_id),
         restarted_for: before.restarted_for,
         live_settings: before.live_settings,
-        rebalance: None,
+        rebalance: before.rebalance,
     }
 }

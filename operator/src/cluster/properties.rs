@@ -5,22 +5,27 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use java_properties::PropertiesWriter;
-use klamm_settings::{Configs, validate_live_broker};
+use klamm_settings::{CORDON, Configs, validate_live_broker};
 use kube::ResourceExt;
 
 use super::KafkaCluster;
 use super::names::{CLIENT_PORT, HTTP_PORT, INTERNAL_PORT};
 use super::origin::StartConfig;
+use super::scaling::Rebalance;
 use crate::status::listed;
 
 pub const DATA_MOUNT: &str = "/var/lib/klamm";
 
+/// Comes from `spec.rebalance`.
+const MOVE_RATE: &str = "replica.move.throttled.rate";
+
 /// Keys that would undo the operator's wiring. Each also covers the keys below it.
-const OWNED_KEYS: [&str; 14] = [
+const OWNED_KEYS: [&str; 16] = [
     "advertised.listeners",
     "broker.id",
     "broker.rack",
     "config.providers",
+    CORDON,
     "http.listener",
     "inter.broker.listener.name",
     "listener.security.protocol.map",
@@ -30,6 +35,7 @@ const OWNED_KEYS: [&str; 14] = [
     "metadata.kubernetes",
     "metadata.store",
     "node.id",
+    MOVE_RATE,
     "security.inter.broker.protocol",
 ];
 
@@ -48,8 +54,12 @@ pub struct Settings {
 pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String> {
     let chosen = cluster.spec.config.to_text()?;
     chosen.iter().try_for_each(|(key, value)| check_text(key, value))?;
-    let (live, at_start): (Configs, Configs) =
+    let (mut live, at_start): (Configs, Configs) =
         chosen.into_iter().partition(|(key, _)| is_live(key));
+    let move_rate = cluster.spec.rebalance.rate();
+    live.extend(
+        (move_rate != Rebalance::default().rate()).then(|| (MOVE_RATE.to_owned(), move_rate)),
+    );
     let sized_for = brokers.min(MAX_DEFAULT_REPLICAS);
     let file: Configs =
         defaults(sized_for).into_iter().chain(at_start.clone()).chain(wiring(cluster)).collect();
@@ -80,6 +90,7 @@ fn defaults(replication_factor: i32) -> Configs {
         ("transaction.state.log.replication.factor", replication_factor.to_string()),
         ("min.insync.replicas", min_isr.to_owned()),
         ("transaction.state.log.min.isr", min_isr.to_owned()),
+        (MOVE_RATE, Rebalance::default().rate()),
     ])
 }
 

@@ -15,6 +15,7 @@ use super::origin::Origin;
 use super::plan::{Plan, plan};
 use super::pods::{Health, brokers_among};
 use super::roll::Budget;
+use super::storage::{Claim, ClaimState};
 use crate::admin::AdminError;
 use crate::fixtures::{active_broker, cluster, parse, roster};
 
@@ -26,7 +27,9 @@ fn nothing_yet() -> Observed {
         budget: Budget::Spent,
         pods: Vec::new(),
         view: Ok(View::default()),
-        claims: BTreeMap::new(),
+        claims: Vec::new(),
+        disks: BTreeMap::new(),
+        pinned: Default::default(),
         zones: zones.map(|(node, zone)| (node.to_owned(), zone.to_owned())).into(),
         roster: Err(AdminError::NoBroker),
         default_image: "klamm:1".to_owned(),
@@ -46,6 +49,12 @@ fn running(spec: Value) -> Observed {
         parse(json!({"metadata": metadata, "status": status}))
     };
     let storage = cluster.spec.storage.clone();
+    let claim = |index| Claim {
+        name: format!("data-main-broker-{index}"),
+        requested: cluster.spec.storage.size.clone(),
+        state: ClaimState::Bound,
+        ..Claim::default()
+    };
     Observed {
         children: children
             .iter()
@@ -58,9 +67,8 @@ fn running(spec: Value) -> Observed {
             image: (0..replicas).map(active_broker).collect::<Vec<_>>().into(),
             ..View::default()
         }),
-        claims: (0..replicas)
-            .map(|n| (format!("data-main-broker-{n}"), storage.size.clone()))
-            .collect(),
+        claims: (0..replicas).map(claim).collect(),
+        disks: (0..replicas).map(|id| (BrokerId(id), Ok(Default::default()))).collect(),
         stateful_set: Some(LiveSet {
             replicas,
             storage,
@@ -105,6 +113,7 @@ fn a_healthy_cluster_is_ready_and_says_where_it_is() {
         "readyBrokers": 3,
         "controller": 0,
         "clusterId": "the-cluster-id",
+        "rebalance": {"balancedBrokers": 3},
     });
     assert_eq!(json!(plan.status), expected);
 }
@@ -325,13 +334,25 @@ fn more_replicas_add_pods_and_leave_the_others_current() {
 }
 
 #[test]
-fn brokers_beyond_the_spec_are_kept_and_reported() {
-    let plan = plan_for(json!({}), &running(json!({"replicas": 5})));
-    assert_eq!(plan.children[&Child::StatefulSet]["spec"]["replicas"], 5);
-    assert_snapshot!(plan.verdict, @"Ready=False (TooFewReplicas): the cluster has 5 brokers, and any may hold partitions; set spec.replicas to 5");
+fn empty_brokers_beyond_the_spec_are_unregistered_and_removed_if_the_metadata_can_be_read() {
+    let mut observed = running(json!({"replicas": 5}));
+    let pods = |plan: Plan| plan.children[&Child::StatefulSet]["spec"]["replicas"].clone();
+    let plan = plan_for(json!({}), &observed);
+    assert_eq!(plan.scaling.unregister, [BrokerId(3), BrokerId(4)]);
+    assert_eq!(pods(plan), 3);
 
-    let recreated_smaller = Observed { roster: Ok(roster(4)), ..running(json!({})) };
-    assert_eq!(plan_for(json!({}), &recreated_smaller).verdict.reason, "TooFewReplicas");
+    observed.view = Ok(View::default());
+    assert_eq!(pods(plan_for(json!({}), &observed)), 5);
+}
+
+#[test]
+fn another_rate_for_moves_is_a_live_setting() {
+    let mut edited = cluster(json!({"rebalance": {"bytesPerSecond": "2Gi"}}));
+    let observed = running(json!({}));
+    edited.status = Some(plan(&edited, &observed).status);
+    let plan = plan(&edited, &observed);
+    assert_eq!(json!(plan.live_edits), json!({"replica.move.throttled.rate": "2147483648"}));
+    assert_eq!(plan.children, plan_for(json!({}), &observed).children);
 }
 
 #[test]
@@ -339,10 +360,10 @@ fn a_new_storage_size_leaves_the_claim_template_alone_and_is_ready_once_the_clai
     let (larger, mut observed) = (json!({"storage": {"size": "20Gi"}}), running(json!({})));
     let plan = plan_for(larger.clone(), &observed);
     assert_eq!(plan.children, plan_for(json!({}), &observed).children);
-    assert_snapshot!(plan.verdict, @"Ready=False (StorageNotApplied): these claims are smaller than 20Gi: data-main-broker-0, data-main-broker-1, data-main-broker-2; raise spec.resources.requests.storage in each");
+    assert_snapshot!(plan.verdict, @"Ready=False (GrowingVolumes): growing to 20Gi: data-main-broker-0, data-main-broker-1, data-main-broker-2");
     assert_snapshot!(verdict(json!({"storage": {"size": "1Gi"}}), &observed), @"Ready=False (StorageNotApplied): volumes cannot shrink to 1Gi; set spec.storage.size back to 10Gi");
 
-    observed.claims.values_mut().for_each(|size| *size = "30Gi".to_owned());
+    observed.claims.iter_mut().for_each(|claim| claim.requested = "30Gi".to_owned());
     assert!(plan_for(larger, &observed).verdict.holds());
 }
 

@@ -160,6 +160,12 @@ impl Image {
         })
     }
 
+    /// Whether `broker` has yet to confirm that any deleted or moved replica is gone.
+    pub fn is_deleting(&self, broker: BrokerId) -> bool {
+        self.removals(broker).next().is_some()
+            || self.deletions().any(|deletion| deletion.unconfirmed.contains(&broker))
+    }
+
     /// Whether `broker` is active and in every ISR that it should be in, leaderless partitions and
     /// replicas being added aside. One with a full disk is as far as it can get: it has to serve
     /// for topics to be deleted.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::quantity;
+
 /// How fast partitions move between brokers.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +26,13 @@ fn default_bytes_per_second() -> String {
 
 fn default_concurrent_moves() -> i32 {
     50
+}
+
+impl Rebalance {
+    /// `bytes_per_second` as the value of a broker setting.
+    pub fn rate(&self) -> String {
+        quantity::bytes(&self.bytes_per_second).unwrap_or_default().to_string()
+    }
 }
 
 impl Default for Rebalance {

@@ -13,14 +13,10 @@ impl Controller {
             let message = format!("broker {id} is not registered");
             return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
         };
-        let is_deleting = || {
-            self.image.removals(id).next().is_some()
-                || self.image.deletions().any(|it| it.unconfirmed.contains(&id))
-        };
         let held = self.image.load().replicas(id);
         let message = if held > 0 {
             format!("broker {id} still has replicas ({held}): move them, or delete their topics")
-        } else if !broker.is_fenced() && is_deleting() {
+        } else if !broker.is_fenced() && self.image.is_deleting(id) {
             format!("broker {id} is still deleting its former replicas: try again, or stop it")
         } else {
             self.sessions.leave(id);

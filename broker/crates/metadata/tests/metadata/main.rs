@@ -7,6 +7,8 @@ mod format;
 mod moves;
 mod placement;
 mod random;
+mod rebalance;
+mod removal;
 mod scenarios;
 mod script;
 

@@ -13,6 +13,8 @@
 //! | `restore ID EPOCH` | its volume is rolled back to a clean shutdown in that broker epoch |
 //! | `log TOPIC ID EPOCH OFFSET` | where its log of partition 0 ends |
 //! | `create TOPIC 1,2,3 2,3,1`, `delete TOPIC` | with each partition's replicas |
+//! | `create-placed TOPIC FACTOR` | the controller chooses the replicas |
+//! | `cordon IDS`, `uncordon IDS`, `unregister IDS` | an administrator asks for it |
 //! | `set TOPIC KEY=VALUE` | `cluster` in place of a topic sets the default |
 //! | `isr TOPIC IDS`, `catch-up` | leaders change the ISR of partition 0, or fill all ISRs |
 //! | `move TOPIC 1,2,3`, `cancel TOPIC` | reassigns partition 0; `move-at-size` keeps its replica count |
@@ -27,6 +29,7 @@ use klamm_metadata::{
     Command, ConfigResource, Election, Heartbeat, Image, NewTopic, Partition, Reassignment, Reply,
     TopicRef,
 };
+use klamm_settings::CORDON;
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, LeaderEpoch, Offset};
 
 use crate::cluster::{Cluster, errors};
@@ -68,6 +71,11 @@ fn step(cluster: &mut Cluster, line: &str) -> Vec<String> {
         ["create", name, ref partitions @ ..] => {
             let assignments = partitions.iter().map(|it| it.split(',').map(id).collect()).collect();
             let topic = NewTopic { name: name.into(), assignments, ..NewTopic::default() };
+            replies.push(cluster.create(topic));
+        }
+        ["create-placed", name, factor] => {
+            let replication_factor = factor.parse().ok();
+            let topic = NewTopic { name: name.into(), replication_factor, ..NewTopic::default() };
             replies.push(cluster.create(topic));
         }
         ["delete", name] => {
@@ -136,6 +144,11 @@ fn step(cluster: &mut Cluster, line: &str) -> Vec<String> {
                         cluster.node(broker).offline.clear();
                         replies.push(cluster.heartbeat(broker));
                     }
+                    "cordon" | "uncordon" => {
+                        let pair = format!("{CORDON}={}", if verb == "cordon" { "*" } else { "" });
+                        replies.push(cluster.set(ConfigResource::Broker(broker), &pair));
+                    }
+                    "unregister" => replies.push(cluster.send(Command::Unregister(broker))),
                     "wipe" => cluster.wipe(broker),
                     _ => panic!("unknown step: {line}"),
                 }
