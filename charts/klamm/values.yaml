@@ -4,8 +4,14 @@ image:
   # By default, the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # For the operator and the brokers, as in a pod: [{name: SECRET}].
+  pullSecrets: []
 
 operator:
+  # One leads and the others stand by.
+  replicas: 1
+  # How long the others wait for a leader that has gone silent. At least 5.
+  leaseSeconds: 15
   # false: serve the release's namespace alone, with no rights in any other.
   watchAllNamespaces: true
   # error, warn, info, debug or trace.
@@ -16,12 +22,24 @@ operator:
     requests:
       cpu: 20m
       memory: 64Mi
+  # Each as in a pod.
+  pod:
+    labels: {}
+    annotations: {}
+    affinity: {}
+    nodeSelector: {}
+    tolerations: []
+    topologySpreadConstraints: []
+    priorityClassName: ""
 
-# A KafkaCluster in the release's namespace. docs/kubernetes.md describes the fields.
+# A KafkaCluster in the release's namespace. Every key but `create` and `name` is a field of its
+# spec, also those not listed here; docs/operations.md describes them.
 cluster:
   create: true
   name: main
   replicas: 3
+  # By default, the operator's image. Set it to upgrade the operator alone.
+  image: ""
   storage:
     size: 10Gi
     # By default, the Kubernetes cluster's default StorageClass.
@@ -29,3 +47,7 @@ cluster:
   resources: {}
   # Broker settings under Kafka's names, such as `log.retention.hours: 72`.
   config: {}
+  # The keys of operator.pod, and imagePullSecrets.
+  pod: {}
+  # Other namespaces whose Topics and ConsumerGroups may use the cluster.
+  allowedNamespaces: []

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use crate::metrics;
 
-/// `ready` turns true once the caches are filled.
+/// `ready` turns true once this replica stands by, or leads with its caches filled.
 pub async fn serve(listener: TcpListener, ready: Arc<AtomicBool>) -> io::Result<()> {
     let metrics = async || match metrics::render() {
         Ok(text) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),

@@ -4,12 +4,14 @@
 //! `plan` decides without I/O, and `apply` writes.
 
 mod admin;
+mod census;
 mod claim;
 mod cluster;
 mod config;
 mod context;
 mod control_loop;
 pub mod crds;
+mod election;
 #[cfg(test)]
 mod fixtures;
 mod group;

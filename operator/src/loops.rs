@@ -13,7 +13,8 @@ use kube::runtime::watcher::Config;
 use kube::{Api, ResourceExt};
 use tracing::info;
 
-use crate::claim::Claims;
+use crate::admin::RecordTimes;
+use crate::claim::{self, Claims};
 use crate::cluster::{self, KafkaCluster, names};
 use crate::context::{Context, MANAGER};
 use crate::control_loop::ControlLoop;
@@ -23,7 +24,7 @@ use crate::topic::{self, Topic};
 use crate::watch::{Change, Scope, follow};
 
 /// Runs for ever, and sets `ready` once the caches are full.
-pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &AtomicBool) {
+pub async fn run(scope: &Scope, default_image: String, metrics: Metrics, ready: &AtomicBool) {
     let client = scope.client.clone();
     let (clusters, cluster_writer, cluster_queue) = ControlLoop::<KafkaCluster>::new();
     let (topics, topic_writer, topic_queue) = ControlLoop::<Topic>::new();
@@ -37,6 +38,7 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         default_image,
         clusters: clusters.store(),
         topic_claims: Claims::new(topics.store()),
+        group_claims: Claims::new(groups.store()),
         pods,
         nodes,
         connections: Default::default(),
@@ -66,8 +68,13 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         topic_queue.push_change(change, edited).await;
     };
     let on_group = async |change| {
+        for rival in context.group_claims.follow(&change) {
+            group_queue.push(rival).await;
+        }
         // Lag moves all the time, so a pass for each status write would never rest.
-        let edited = |it: &ConsumerGroup| it.has_new_spec().then(|| ObjectRef::from_obj(it));
+        let edited = |it: &ConsumerGroup| {
+            (it.has_new_spec() || claim::is_unsettled(it)).then(|| ObjectRef::from_obj(it))
+        };
         group_queue.push_change(change, edited).await;
     };
     let on_pod = async |change| cluster_queue.push_change(change, names::cluster_of).await;
@@ -104,10 +111,12 @@ pub async fn run(scope: Scope, default_image: String, metrics: Metrics, ready: &
         listed(&groups.store()).await;
         info!("watching {}", scope.namespace.as_deref().unwrap_or("all namespaces"));
         ready.store(true, Ordering::Relaxed);
+        let times = RecordTimes::default();
         tokio::join!(
             clusters.run(&context, cluster::reconcile),
             topics.run(&context, topic::reconcile),
-            groups.run(&context, group::reconcile),
+            groups.run(&context, async |it, context| group::reconcile(it, context, &times).await),
+            context.metrics.census.run(&context),
         )
     };
     tokio::join!(watches, loops);

@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
-use prometheus::{HistogramVec, IntCounterVec, TextEncoder};
-use prometheus::{register_histogram_vec, register_int_counter_vec};
+use prometheus::{HistogramVec, IntCounterVec, IntGauge, TextEncoder};
+use prometheus::{register_histogram_vec, register_int_counter_vec, register_int_gauge};
+
+use crate::census::Census;
 
 /// Handles to series in the default registry, which adds the `process_*` ones.
+#[derive(Clone)]
 pub struct Metrics {
+    pub census: Census,
+    leader: IntGauge,
     passes: IntCounterVec,
     pass_seconds: HistogramVec,
     writes: IntCounterVec,
@@ -15,6 +20,11 @@ pub struct Metrics {
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
         Ok(Self {
+            census: Census::new()?,
+            leader: register_int_gauge!(
+                "klamm_operator_leader",
+                "1 while this replica holds the Lease, and otherwise 0."
+            )?,
             passes: register_int_counter_vec!(
                 "klamm_operator_reconciliations_total",
                 "Passes over a resource, by its kind and their result.",
@@ -31,6 +41,12 @@ impl Metrics {
                 &["kind"]
             )?,
         })
+    }
+
+    pub fn record_leading(&self, is_leader: bool) {
+        self.leader.set(is_leader.into());
+        // Only the leader has caches to count.
+        self.census.clear();
     }
 
     pub fn record_pass(&self, kind: &str, succeeded: bool, took: Duration) {

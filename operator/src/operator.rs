@@ -1,14 +1,15 @@
-//! The command line, start-up and shutdown.
+//! The command line, start-up, terms as the leader, and shutdown.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kube::Client;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::election::{Election, ElectionOptions};
 use crate::metrics::Metrics;
 use crate::watch::Scope;
 use crate::{crds, http, loops};
@@ -25,6 +26,8 @@ pub struct Options {
     /// Where to serve /metrics, /healthz and /readyz.
     #[arg(long, default_value = "127.0.0.1:8080")]
     http_listener: SocketAddr,
+    #[command(flatten)]
+    election: ElectionOptions,
 }
 
 /// Why the operator could not start.
@@ -48,22 +51,44 @@ pub async fn run(options: Options) -> Result<(), StartError> {
     let listener = TcpListener::bind(address).await.map_err(|e| StartError::Http(address, e))?;
     let mut terminate = signal(SignalKind::terminate()).map_err(StartError::Signal)?;
     let metrics = Metrics::new()?;
+    let client = Client::try_default().await.map_err(StartError::Client)?;
+    let mut election = Election::new(client.clone(), options.election);
+    let scope = Scope { client, namespace: options.namespace };
     let ready = Arc::new(AtomicBool::new(false));
-    tokio::select! {
+    let outcome = tokio::select! {
         served = http::serve(listener, ready.clone()) => {
             served.map_err(|error| StartError::Http(address, error))
         }
-        operated = operate(options, metrics, &ready) => operated,
+        failed = operate(&mut election, &scope, &options.broker_image, &metrics, &ready) => failed,
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Ok(()),
-    }
+    };
+    election.release().await;
+    outcome
 }
 
-async fn operate(options: Options, metrics: Metrics, ready: &AtomicBool) -> Result<(), StartError> {
-    let client = Client::try_default().await.map_err(StartError::Client)?;
-    crds::install(&client).await?;
-
-    let scope = Scope { client, namespace: options.namespace };
-    loops::run(scope, options.broker_image, metrics, ready).await;
-    Ok(())
+/// Stands by and leads in turn. Each term starts afresh, and its end drops every pass.
+async fn operate(
+    election: &mut Election,
+    scope: &Scope,
+    broker_image: &str,
+    metrics: &Metrics,
+    ready: &AtomicBool,
+) -> Result<(), StartError> {
+    loop {
+        let until = election.win(|| ready.store(true, Ordering::Relaxed)).await;
+        metrics.record_leading(true);
+        let lead = async {
+            // The leader alone, since a replica that stands by may be of another version.
+            crds::install(&scope.client).await?;
+            loops::run(scope, broker_image.to_owned(), metrics.clone(), ready).await;
+            Ok::<_, StartError>(())
+        };
+        tokio::select! {
+            // A process that was frozen must see that its term is over before it acts again.
+            biased;
+            () = election.hold(until) => metrics.record_leading(false),
+            ended = lead => return ended,
+        }
+    }
 }

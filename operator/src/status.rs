@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use kube::core::object::HasStatus;
-use kube::runtime::events::{Event, EventType};
+use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Api, Resource, ResourceExt};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -160,6 +160,25 @@ where
         return Ok(());
     }
 
+    if checkpoint(context, object, &status).await?.is_some() {
+        for verdict in verdicts.iter().filter(|verdict| verdict.is_news(before.summary())) {
+            announce(context, object, verdict.severity, verdict.reason, &verdict.message).await;
+        }
+    }
+    Ok(())
+}
+
+/// Writes `status` as it is, and returns the object with it; or `None`, and writes nothing, if
+/// `object` is out of date.
+pub async fn checkpoint<K>(
+    context: &Context,
+    object: &K,
+    status: &K::Status,
+) -> kube::Result<Option<K>>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + HasStatus<Status: Status>,
+    K: Clone + Debug + DeserializeOwned,
+{
     let api = Api::<K>::namespaced(context.client.clone(), &object.namespace().unwrap_or_default());
     let patch = Patch::Apply(json!({
         "apiVersion": K::api_version(&()),
@@ -170,16 +189,12 @@ where
     }));
     context.metrics.record_write(&K::kind(&()));
     match api.patch_status(&object.name_any(), &PatchParams::apply(MANAGER).force(), &patch).await {
-        Ok(_) => {}
+        Ok(written) => Ok(Some(written)),
         Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
-            return Ok(());
+            Ok(None)
         }
-        Err(error) => return Err(error),
+        Err(error) => Err(error),
     }
-    for verdict in verdicts.iter().filter(|verdict| verdict.is_news(before.summary())) {
-        announce(context, object, verdict.severity, verdict.reason, &verdict.message).await;
-    }
-    Ok(())
 }
 
 /// Logs and records an event. Losing an event fails no pass.
@@ -198,7 +213,9 @@ pub async fn announce<K: Resource<DynamicType = ()>>(
         action: "Reconcile".to_owned(),
         secondary: None,
     };
-    if let Err(error) = context.recorder.publish(&event, &object.object_ref(&())).await {
+    // A recorder that is kept scans all its recent events on each call, and repeats their old notes.
+    let recorder = Recorder::new(context.client.clone(), MANAGER.into());
+    if let Err(error) = recorder.publish(&event, &object.object_ref(&())).await {
         warn!("cannot record the event {reason}: {error}");
     }
 }

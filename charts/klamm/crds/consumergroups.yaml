@@ -26,6 +26,12 @@ spec:
     - jsonPath: .status.lag
       name: Lag
       type: integer
+    - jsonPath: .status.lagSeconds
+      name: Seconds
+      type: integer
+    - jsonPath: .status.oldestUnreadTime
+      name: Oldest
+      type: date
     - jsonPath: .status.conditions[?(@.type=="Lagging")].status
       name: Lagging
       type: string
@@ -45,10 +51,10 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Reports a consumer group's state, members and lag. Deleting it keeps the group.
+        description: "A consumer group: reports its state, members and lag, and sets its offsets."
         properties:
           spec:
-            description: The group to report on.
+            description: The group, and where it should read.
             properties:
               clusterRef:
                 description: The cluster that holds the group.
@@ -72,6 +78,19 @@ spec:
                 x-kubernetes-validations:
                 - message: "clusterRef cannot change: create another resource for the other cluster"
                   rule: self == oldSelf
+              config:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Group settings under Kafka's names. Values are numbers, booleans or strings.
+                maxProperties: 256
+                type: object
+              deletionPolicy:
+                default: Retain
+                description: Whether deleting this resource deletes the group with its offsets and settings.
+                enum:
+                - Retain
+                - Delete
+                type: string
               groupId:
                 description: The consumers' `group.id`. By default, the name of this resource.
                 maxLength: 1024
@@ -84,6 +103,83 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              reset:
+                description: Moves the committed offsets once, as soon as the group has no members.
+                nullable: true
+                properties:
+                  dryRun:
+                    default: false
+                    description: Only show in the status what the reset would do.
+                    type: boolean
+                  id:
+                    description: >-
+                      Names this reset. An id that was applied is not applied again, whatever else
+                      changes.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  offsets:
+                    description: The offset to read next, for each partition to move.
+                    items:
+                      properties:
+                        offset:
+                          description: The offset. One outside the log becomes the nearer end.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        partition:
+                          description: The partition's number.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          type: integer
+                        topic:
+                          description: The topic.
+                          pattern: ^[a-zA-Z0-9._-]{1,249}$
+                          type: string
+                      required:
+                      - offset
+                      - partition
+                      - topic
+                      type: object
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - topic
+                    - partition
+                    x-kubernetes-list-type: map
+                  shiftBy:
+                    description: Records to skip in each partition or, if negative, to read again.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  to:
+                    description: earliest, latest, or a time such as 2026-01-31T08:00:00Z.
+                    nullable: true
+                    pattern: ^(earliest|latest|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d))$
+                    type: string
+                  topics:
+                    description: The topics that `to` or `shiftBy` moves. By default, those whose lag counts.
+                    items:
+                      pattern: ^[a-zA-Z0-9._-]{1,249}$
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                required:
+                - id
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of to, shiftBy and offsets
+                  rule: "[has(self.to), has(self.shiftBy), has(self.offsets)].exists_one(given, given)"
+                - message: "offsets name their own topics: leave topics out"
+                  rule: "!has(self.offsets) || !has(self.topics)"
+              startFrom:
+                description: "Where to start in partitions of `topics` that have no commit: earliest, latest, or a time such as 2026-01-31T08:00:00Z."
+                nullable: true
+                pattern: ^(earliest|latest|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d))$
+                type: string
               topics:
                 description: >-
                   The topics whose lag counts. By default, those in which the group has committed
@@ -99,6 +195,8 @@ spec:
             x-kubernetes-validations:
             - message: "groupId cannot change: create another resource for the other group"
               rule: "has(self.groupId) ? has(oldSelf.groupId) && self.groupId == oldSelf.groupId : !has(oldSelf.groupId)"
+            - message: "startFrom needs topics: a group without commits has none of its own"
+              rule: "!has(self.startFrom) || has(self.topics) && size(self.topics) > 0"
           status:
             default:
               observedGeneration: 0
@@ -107,6 +205,11 @@ spec:
               stale.
             nullable: true
             properties:
+              appliedResets:
+                description: The ids of the last 100 resets that were applied, oldest first.
+                items:
+                  type: string
+                type: array
               conditions:
                 description: "`Ready` is true only while the spec is in effect; otherwise its message says what to do."
                 items:
@@ -160,20 +263,52 @@ spec:
                 x-kubernetes-list-type: map
               lag:
                 description: >-
-                  Records that the group has yet to commit, in all its topics. In a partition
-                  with no commit, every retained record counts.
+                  Records that the group has yet to commit. In a partition with no commit, every
+                  retained record counts.
                 format: int64
                 nullable: true
                 type: integer
+              lagSeconds:
+                description: >-
+                  Seconds from the next unread record's timestamp to the newest record's, in the
+                  partition where that is longest.
+                format: int64
+                nullable: true
+                type: integer
+              managedConfig:
+                description: >-
+                  The settings that this resource has made. One that leaves `spec.config` is
+                  removed from the group.
+                items:
+                  type: string
+                type: array
               memberCount:
                 description: The number of members.
                 format: int64
                 nullable: true
                 type: integer
               members:
-                description: "The members, by id: the first 100."
+                description: "The members, by id: at most the first 100."
                 items:
                   properties:
+                    assignment:
+                      description: Its partitions, by topic. Left out when the members' lists grow too long.
+                      items:
+                        properties:
+                          partitions:
+                            description: The partitions' numbers.
+                            items:
+                              format: int32
+                              type: integer
+                            type: array
+                          topic:
+                            description: The topic.
+                            type: string
+                        required:
+                        - partitions
+                        - topic
+                        type: object
+                      type: array
                     clientId:
                       description: Its `client.id`.
                       type: string
@@ -187,6 +322,11 @@ spec:
                     memberId:
                       description: The id that the coordinator gave it.
                       type: string
+                    partitionCount:
+                      default: 0
+                      description: How many partitions it holds.
+                      format: int64
+                      type: integer
                   required:
                   - clientId
                   - host
@@ -198,6 +338,67 @@ spec:
                 description: The `metadata.generation` that this status describes.
                 format: int64
                 type: integer
+              oldestUnreadTime:
+                description: The timestamp of the next unread record, in the partition where that is oldest.
+                format: date-time
+                nullable: true
+                type: string
+              protocol:
+                description: "The group protocol: classic or consumer."
+                nullable: true
+                type: string
+              reset:
+                description: The reset that is asked for, or else the last one that was applied.
+                nullable: true
+                properties:
+                  id:
+                    description: The reset's id.
+                    type: string
+                  offsets:
+                    description: The first 500 of them.
+                    items:
+                      properties:
+                        after:
+                          description: The committed offset after it.
+                          format: int64
+                          type: integer
+                        before:
+                          description: The committed offset before the reset, if there was one.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        partition:
+                          description: The partition's number.
+                          format: int32
+                          type: integer
+                        topic:
+                          description: The topic.
+                          type: string
+                      required:
+                      - after
+                      - partition
+                      - topic
+                      type: object
+                    type: array
+                  partitionCount:
+                    description: How many partitions it moves.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    description: >-
+                      DryRun; or Waiting, for what the Ready condition says, then Applying, then
+                      Applied.
+                    enum:
+                    - DryRun
+                    - Waiting
+                    - Applying
+                    - Applied
+                    type: string
+                required:
+                - id
+                - phase
+                type: object
               state:
                 description: >-
                   Kafka's state of the group, such as Stable or Empty; NotFound before any
@@ -209,18 +410,32 @@ spec:
                 items:
                   properties:
                     lag:
-                      description: Records that the group has yet to commit.
+                      description: >-
+                        Records that the group has yet to commit. In a partition with no commit, every
+                        retained record counts.
                       format: int64
+                      nullable: true
+                      type: integer
+                    lagSeconds:
+                      description: >-
+                        Seconds from the next unread record's timestamp to the newest record's, in the
+                        partition where that is longest.
+                      format: int64
+                      nullable: true
                       type: integer
                     name:
                       description: The topic.
+                      type: string
+                    oldestUnreadTime:
+                      description: The timestamp of the next unread record, in the partition where that is oldest.
+                      format: date-time
+                      nullable: true
                       type: string
                     uncommittedPartitions:
                       description: How many partitions have no committed offset.
                       format: int32
                       type: integer
                   required:
-                  - lag
                   - name
                   - uncommittedPartitions
                   type: object

@@ -35,3 +35,24 @@ app.kubernetes.io/name: klamm-operator
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* The lines of a pod's spec that say where the operator runs and how it gets its image. */}}
+{{- define "klamm.operatorScheduling" -}}
+{{- $pod := merge (omit (.Values.operator.pod | default dict) "labels" "annotations") (dict "imagePullSecrets" .Values.image.pullSecrets) }}
+{{- range $key, $value := $pod }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Merges maps of labels or annotations, the later winning. `--set` reads 1 and true as no strings. */}}
+{{- define "klamm.strings" -}}
+{{- $merged := dict }}
+{{- range . }}
+{{- range $key, $value := . }}
+{{- $_ := set $merged $key (toString $value) }}
+{{- end }}
+{{- end }}
+{{- toYaml $merged }}
+{{- end }}

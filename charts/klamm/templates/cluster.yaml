@@ -5,18 +5,26 @@ metadata:
   name: {{ .Values.cluster.name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "klamm.releaseLabels" . | nindent 4 }}
+{{- $pod := deepCopy (.Values.cluster.pod | default dict) }}
+{{- with $pod.imagePullSecrets | default .Values.image.pullSecrets }}
+{{- $_ := set $pod "imagePullSecrets" . }}
+{{- end }}
+{{- $spec := omit .Values.cluster "create" "name" "image" "storage" "config" }}
+{{- $_ := set $spec "pod" $pod }}
 spec:
-  replicas: {{ .Values.cluster.replicas | toJson }}
-  image: {{ include "klamm.image" . | quote }}
+  image: {{ .Values.cluster.image | default (include "klamm.image" .) | quote }}
   storage:
     size: {{ .Values.cluster.storage.size | quote }}
     {{- with .Values.cluster.storage.className }}
     className: {{ quote . }}
     {{- end }}
-  {{- with .Values.cluster.resources }}
-  resources: {{- toYaml . | nindent 4 }}
-  {{- end }}
   {{- with .Values.cluster.config }}
   config: {{- include "klamm.flatConfig" (dict "prefix" "" "config" .) | trim | nindent 4 }}
+  {{- end }}
+  {{- /* Only what is set: during an upgrade, the definition may not know a newer field yet. */}}
+  {{- range $key, $value := $spec }}
+  {{- if not (has (toJson $value) (list "null" "{}" "[]" `""`)) }}
+  {{ $key }}: {{ toJson $value }}
+  {{- end }}
   {{- end }}
 {{- end }}

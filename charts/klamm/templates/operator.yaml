@@ -5,22 +5,20 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "klamm.operatorLabels" . | nindent 4 }}
 spec:
-  # Operators elect no leader, so two must not overlap. Brokers serve and fail over without one.
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: {{ .Values.operator.replicas | toJson }}
   selector:
     matchLabels:
       app.kubernetes.io/name: klamm-operator
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
   template:
     metadata:
-      labels: {{- include "klamm.operatorLabels" . | nindent 8 }}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8080"
-        prometheus.io/path: /metrics
+      {{- $pod := .Values.operator.pod | default dict }}
+      {{- $labels := include "klamm.operatorLabels" . | fromYaml }}
+      {{- $scraping := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
+      labels: {{- include "klamm.strings" (list $pod.labels $labels) | trim | nindent 8 }}
+      annotations: {{- include "klamm.strings" (list $scraping $pod.annotations) | trim | nindent 8 }}
     spec:
+      {{- include "klamm.operatorScheduling" . | trim | nindent 6 }}
       serviceAccountName: {{ include "klamm.operator" . }}
       enableServiceLinks: false
       securityContext:
@@ -36,12 +34,19 @@ spec:
           command: [/klamm-operator, run]
           args:
             - --http-listener=0.0.0.0:8080
+            - --lease={{ include "klamm.operator" . }}
+            - --lease-seconds={{ .Values.operator.leaseSeconds }}
+            - --identity=$(POD_NAME)
             - {{ print "--broker-image=" (include "klamm.image" .) | quote }}
             - {{ print "--log-level=" .Values.operator.logLevel | quote }}
             - {{ print "--log-format=" .Values.operator.logFormat | quote }}
             {{- if not .Values.operator.watchAllNamespaces }}
             - --namespace={{ .Release.Namespace }}
             {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:

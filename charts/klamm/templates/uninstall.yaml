@@ -62,6 +62,7 @@ spec:
   activeDeadlineSeconds: 120
   template:
     spec:
+      {{- include "klamm.operatorScheduling" . | trim | nindent 6 }}
       serviceAccountName: {{ $name }}
       restartPolicy: OnFailure
       enableServiceLinks: false

@@ -1,66 +1,102 @@
-//! Admin calls about consumer groups and offsets.
+//! Admin calls about consumer groups and their committed offsets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::join_all;
 use klamm_wire::messages::consumer_group_describe::{ConsumerGroupDescribeRequest, Member};
+use klamm_wire::messages::consumer_protocol::{ConsumerProtocolAssignment, PROTOCOL_TYPE};
+use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribedGroupMember};
 use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
-use klamm_wire::messages::list_offsets::{
-    ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
+use klamm_wire::messages::offset_commit::{
+    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use klamm_wire::messages::offset_delete::{
+    OffsetDeleteRequest, OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
 };
 use klamm_wire::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequestGroup};
-use klamm_wire::{BrokerId, ErrorCode, Offset};
+use klamm_wire::{BrokerId, ErrorCode, Offset, Request};
 
-use super::{Admin, AdminError, Layout, check, only};
+use super::{Admin, AdminError, Offsets, WRITE_TIMEOUT, check, only};
 
 /// The first version that takes a list of keys.
 const FIND_COORDINATOR_VERSION: i16 = 4;
-/// The last version that names topics.
-const OFFSET_FETCH_VERSION: i16 = 9;
+/// The last version of OffsetFetch and of OffsetCommit that names topics.
+const OFFSETS_VERSION: i16 = 9;
 
-/// Offsets by topic and partition.
-pub type Offsets = BTreeMap<String, BTreeMap<i32, Offset>>;
+/// A receipt is committed for partition 0 of this topic, which exists wherever a group does.
+pub const RECEIPT_TOPIC: &str = "__consumer_offsets";
+
+/// Proof that a commit happened: an offset, committed with it, that no log reaches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Receipt(Offset);
+
+impl Receipt {
+    const LEAST: Offset = Offset(1 << 62);
+
+    pub fn from_digest(digest: u64) -> Self {
+        Self(Self::LEAST + (digest >> 2) as i64)
+    }
+}
 
 /// A group, according to its coordinator.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Group {
     /// Kafka's name for it, or `None` if there is no such group.
     pub state: Option<String>,
+    pub protocol: Option<&'static str>,
     pub members: Vec<GroupMember>,
     pub commits: Offsets,
+    pub receipt: Option<Receipt>,
 }
 
 /// A member of a group of either kind.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct GroupMember {
     pub member_id: String,
     pub instance_id: Option<String>,
     pub client_id: String,
     pub client_host: String,
+    pub partitions: BTreeMap<String, BTreeSet<i32>>,
 }
 
-impl From<DescribedGroupMember> for GroupMember {
-    fn from(member: DescribedGroupMember) -> Self {
+impl GroupMember {
+    /// A classic group's leader writes the assignments, so one may be unreadable.
+    fn classic(member: DescribedGroupMember, protocol_type: &str) -> Self {
         let DescribedGroupMember { member_id, client_id, client_host, .. } = member;
-        Self { member_id, instance_id: member.group_instance_id, client_id, client_host }
+        let assigned = (protocol_type == PROTOCOL_TYPE)
+            .then(|| ConsumerProtocolAssignment::parse(member.member_assignment).ok());
+        let topics = assigned.flatten().unwrap_or_default().assigned_partitions.into_iter();
+        let partitions = by_topic(topics.map(|it| (it.topic, it.partitions)));
+        Self {
+            member_id,
+            instance_id: member.group_instance_id,
+            client_id,
+            client_host,
+            partitions,
+        }
+    }
+
+    fn consumer(member: Member) -> Self {
+        let Member { member_id, instance_id, client_id, client_host, .. } = member;
+        let topics = member.assignment.topic_partitions.into_iter();
+        let partitions = by_topic(topics.map(|it| (it.topic_name, it.partitions)));
+        Self { member_id, instance_id, client_id, client_host, partitions }
     }
 }
 
-impl From<Member> for GroupMember {
-    fn from(Member { member_id, instance_id, client_id, client_host, .. }: Member) -> Self {
-        Self { member_id, instance_id, client_id, client_host }
+fn by_topic(topics: impl Iterator<Item = (String, Vec<i32>)>) -> BTreeMap<String, BTreeSet<i32>> {
+    let mut held = BTreeMap::<_, BTreeSet<_>>::new();
+    for (topic, partitions) in topics.filter(|(_, partitions)| !partitions.is_empty()) {
+        held.entry(topic).or_default().extend(partitions);
     }
+    held
 }
 
-/// A group's state and members, or `None` if there is no such group of the kind asked for.
-type Described = Option<(String, Vec<GroupMember>)>;
+/// A group without its offsets, or `None` if there is no such group of the kind asked for.
+type Described = Option<Group>;
 
-/// An end of a log, as the timestamp that asks for it.
-#[derive(Clone, Copy)]
-pub enum Edge {
-    Start = -2,
-    HighWatermark = -1,
+fn described(state: String, protocol: &'static str, members: Vec<GroupMember>) -> Described {
+    Some(Group { state: Some(state), protocol: Some(protocol), members, ..Default::default() })
 }
 
 impl Admin<'_> {
@@ -74,8 +110,9 @@ impl Admin<'_> {
         if described.is_none() {
             described = self.classic_group(coordinator, id).await?;
         }
-        let Some((state, members)) = described else { return Ok(Group::default()) };
-        Ok(Group { state: Some(state), members, commits: self.commits(coordinator, id).await? })
+        let mut group = described.unwrap_or_default();
+        self.read_commits(coordinator, id, &mut group).await?;
+        Ok(group)
     }
 
     async fn classic_group(&self, at: BrokerId, id: &str) -> Result<Described, AdminError> {
@@ -85,7 +122,9 @@ impl Admin<'_> {
             return Ok(None);
         }
         check(group.error_code, group.error_message)?;
-        Ok(Some((group.group_state, group.members.into_iter().map(Into::into).collect())))
+        let member = |member| GroupMember::classic(member, &group.protocol_type);
+        let members = group.members.into_iter().map(member).collect();
+        Ok(described(group.group_state, "classic", members))
     }
 
     async fn consumer_group(&self, at: BrokerId, id: &str) -> Result<Described, AdminError> {
@@ -96,7 +135,8 @@ impl Admin<'_> {
             return Ok(None);
         }
         check(group.error_code, group.error_message)?;
-        Ok(Some((group.group_state, group.members.into_iter().map(Into::into).collect())))
+        let members = group.members.into_iter().map(GroupMember::consumer).collect();
+        Ok(described(group.group_state, "consumer", members))
     }
 
     async fn coordinator(&self, group: &str) -> Result<BrokerId, AdminError> {
@@ -110,60 +150,80 @@ impl Admin<'_> {
         Ok(coordinator.node_id)
     }
 
-    async fn commits(&self, coordinator: BrokerId, group: &str) -> Result<Offsets, AdminError> {
-        let all_topics = OffsetFetchRequestGroup {
-            group_id: group.to_owned(),
-            topics: None,
-            ..Default::default()
-        };
+    async fn read_commits(
+        &self,
+        at: BrokerId,
+        id: &str,
+        into: &mut Group,
+    ) -> Result<(), AdminError> {
+        let all_topics =
+            OffsetFetchRequestGroup { group_id: id.to_owned(), topics: None, ..Default::default() };
         let request = OffsetFetchRequest { groups: vec![all_topics], ..Default::default() };
-        let group =
-            only(self.read_version(coordinator, OFFSET_FETCH_VERSION, &request).await?.groups)?;
+        let group = only(self.read_version(at, OFFSETS_VERSION, &request).await?.groups)?;
         check(group.error_code, None)?;
-        let mut commits = Offsets::new();
         for topic in group.topics {
-            let of_topic = commits.entry(topic.name).or_default();
             for partition in topic.partitions {
                 check(partition.error_code, None)?;
-                let offset = partition.committed_offset.known();
-                of_topic.extend(offset.map(|offset| (partition.partition_index, offset)));
+                let (index, offset) = (partition.partition_index, partition.committed_offset);
+                if (topic.name.as_str(), index) == (RECEIPT_TOPIC, 0) && offset >= Receipt::LEAST {
+                    into.receipt = Some(Receipt(offset));
+                } else if offset.known().is_some() {
+                    into.commits.entry(topic.name.clone()).or_default().insert(index, offset);
+                }
             }
         }
-        Ok(commits)
+        Ok(())
     }
 
-    /// One request to each leader. A partition whose leader gives no offset is left out.
-    pub async fn log_edges(&self, topics: &BTreeMap<String, Layout>, edge: Edge) -> Offsets {
-        let mut by_leader =
-            BTreeMap::<BrokerId, BTreeMap<&String, Vec<ListOffsetsPartition>>>::new();
-        for (name, layout) in topics {
-            for partition in &layout.partitions {
-                let Some(leader) = partition.leader else { continue };
-                let asked = ListOffsetsPartition {
-                    partition_index: partition.index,
-                    timestamp: edge as i64,
-                    ..Default::default()
-                };
-                by_leader.entry(leader).or_default().entry(name).or_default().push(asked);
-            }
-        }
-        let responses = join_all(by_leader.into_iter().map(async |(leader, topics)| {
-            let topic = |(name, partitions): (&String, _)| ListOffsetsTopic {
-                name: name.clone(),
-                partitions,
-            };
-            let topics = topics.into_iter().map(topic).collect();
-            self.read(leader, &ListOffsetsRequest { topics, ..Default::default() }).await
-        }));
+    /// The coordinator stores one request as one batch, and refuses it if the group has members.
+    pub async fn commit(
+        &self,
+        group: &str,
+        offsets: &Offsets,
+        receipt: Option<Receipt>,
+    ) -> Result<(), AdminError> {
+        let receipt = receipt.map(|Receipt(offset)| BTreeMap::from([(0, offset)]));
+        let topics = offsets.iter().map(|(name, partitions)| (name.as_str(), partitions));
+        let topics = topics.chain(receipt.iter().map(|partition| (RECEIPT_TOPIC, partition)));
+        let partition = |(&partition_index, &committed_offset)| OffsetCommitRequestPartition {
+            partition_index,
+            committed_offset,
+            ..Default::default()
+        };
+        let topics = topics.map(|(name, partitions)| OffsetCommitRequestTopic {
+            name: name.to_owned(),
+            partitions: partitions.iter().map(partition).collect(),
+            ..Default::default()
+        });
+        let (group_id, topics) = (group.to_owned(), topics.collect());
+        let request = OffsetCommitRequest { group_id, topics, ..Default::default() };
+        let response = self.write_to_coordinator(group, Some(OFFSETS_VERSION), &request).await?;
+        let mut partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
+        partitions.try_for_each(|partition| check(partition.error_code, None))
+    }
 
-        let mut offsets = Offsets::new();
-        for topic in responses.await.into_iter().flatten().flat_map(|response| response.topics) {
-            let answered = topic.partitions.into_iter().filter(|it| it.error_code.is_ok());
-            offsets
-                .entry(topic.name)
-                .or_default()
-                .extend(answered.map(|it| (it.partition_index, it.offset)));
-        }
-        offsets
+    pub async fn drop_receipt(&self, group: &str) -> Result<(), AdminError> {
+        let partitions = vec![OffsetDeleteRequestPartition { partition_index: 0 }];
+        let topics = vec![OffsetDeleteRequestTopic { name: RECEIPT_TOPIC.to_owned(), partitions }];
+        let request = OffsetDeleteRequest { group_id: group.to_owned(), topics };
+        let response = self.write_to_coordinator(group, None, &request).await?;
+        check(response.error_code, None)?;
+        check(only(only(response.topics)?.partitions)?.error_code, None)
+    }
+
+    pub async fn delete_group(&self, group: &str) -> Result<(), AdminError> {
+        let request = DeleteGroupsRequest { groups_names: vec![group.to_owned()] };
+        let result = only(self.write_to_coordinator(group, None, &request).await?.results)?;
+        check(result.error_code, result.error_message)
+    }
+
+    async fn write_to_coordinator<R: Request>(
+        &self,
+        group: &str,
+        version: Option<i16>,
+        request: &R,
+    ) -> Result<R::Response, AdminError> {
+        let pod = self.pod(self.coordinator(group).await?)?;
+        self.connections.call(pod, version, request, WRITE_TIMEOUT).await
     }
 }

@@ -1,9 +1,12 @@
 //! Kafka's admin API, spoken to broker pods directly on their inter-broker listener.
 
+mod backlog;
 mod brokers;
 mod connections;
+mod group_configs;
 mod groups;
 mod moves;
+mod offsets;
 mod topics;
 
 use std::collections::BTreeSet;
@@ -12,9 +15,11 @@ use std::time::Duration;
 use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_wire::{BrokerId, ErrorCode, Request};
 
+pub use backlog::{Backlog, RecordTimes};
 pub use connections::Connections;
-pub use groups::{Edge, Group, GroupMember, Offsets};
+pub use groups::{Group, GroupMember, RECEIPT_TOPIC, Receipt};
 pub use moves::{Disk, Move, Moving};
+pub use offsets::{Edge, Log, Offsets};
 pub use topics::Layout;
 #[cfg(test)]
 pub use topics::PartitionLayout;

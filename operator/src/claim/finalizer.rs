@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Claimant;
 use crate::context::{Context, MANAGER};
+use crate::group::ConsumerGroup;
 use crate::topic::Topic;
 use crate::watch::Scope;
 
@@ -56,7 +57,7 @@ async fn patch<K: Claimant>(resource: &K, wanted: bool, client: &Client) -> kube
 /// many. It is for when the operator is gone: one that runs puts them back.
 pub async fn remove_finalizers(namespace: Option<String>) -> kube::Result<usize> {
     let scope = Scope { client: Client::try_default().await?, namespace };
-    remove_from::<Topic>(&scope).await
+    Ok(remove_from::<Topic>(&scope).await? + remove_from::<ConsumerGroup>(&scope).await?)
 }
 
 async fn remove_from<K: Claimant>(scope: &Scope) -> kube::Result<usize> {

@@ -1,108 +1,181 @@
-//! Works out a group's status. No I/O.
+//! Works out a group's status, and what to change in it. No I/O.
 
-use std::cmp::Reverse;
-
-use kube::runtime::events::EventType;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
 
 use super::observe::Observed;
-use super::resource::{ConsumerGroupSpec, ConsumerGroupStatus, Member, TopicLag};
-use crate::admin::{GroupMember, Layout, Offsets};
-use crate::status::{Truth, Verdict, listed};
-
-// Together these keep a status far below Kubernetes's limit, whatever clients call themselves.
-const MAX_MEMBERS: usize = 100;
-const MAX_TOPICS: usize = 100;
-const MAX_NAME_BYTES: usize = 256;
+use super::resource::ConsumerGroupSpec;
+use super::status::{ConsumerGroupStatus, Ledger};
+use super::{lag, members, reset};
+use crate::admin::Offsets;
+use crate::status::{Verdict, listed};
 
 pub struct Plan {
+    /// To be taken only once `status.ledger` is stored.
+    pub steps: Vec<Step>,
     pub status: ConsumerGroupStatus,
-    /// `Ready` and `Lagging`.
-    pub verdicts: [Verdict; 2],
+    pub ready: Verdict,
 }
 
-pub fn plan(spec: &ConsumerGroupSpec, observed: Result<Observed, Verdict>) -> Plan {
-    let (status, ready) = match observed {
-        Ok(observed) => report(spec, &observed),
-        Err(verdict) => (ConsumerGroupStatus::default(), verdict),
-    };
-    Plan { verdicts: [ready, lagging(spec.max_lag, status.lag)], status }
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// A key with no value is removed.
+    Configure(BTreeMap<String, Option<String>>),
+    /// Commits the first offsets of partitions.
+    Start(Offsets),
+    /// Commits the offsets together with the id's receipt.
+    Reset {
+        id: String,
+        offsets: Offsets,
+    },
+    DropReceipt,
 }
 
-fn report(spec: &ConsumerGroupSpec, observed: &Observed) -> (ConsumerGroupStatus, Verdict) {
-    let (mut topics, mut unanswered) = (Vec::new(), Vec::new());
-    for (name, layout) in &observed.topics {
-        match topic_lag(name, layout, observed) {
-            Some(lag) => topics.push(lag),
-            None => unanswered.push(name),
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let spelt = |offsets: &Offsets| {
+            listed(offsets.iter().flat_map(|(topic, partitions)| {
+                partitions.iter().map(move |(index, offset)| format!("{topic}-{index}@{offset}"))
+            }))
+        };
+        match self {
+            Self::Configure(edits) => f.write_str(&listed(edits.iter().map(|edit| match edit {
+                (key, Some(value)) => format!("set {key}={value}"),
+                (key, None) => format!("remove {key}"),
+            }))),
+            Self::Start(offsets) => write!(f, "start at {}", spelt(offsets)),
+            Self::Reset { id, offsets } => write!(f, "reset {id:?} to {}", spelt(offsets)),
+            Self::DropReceipt => f.write_str("remove the reset's receipt"),
         }
     }
-    let total = topics.iter().map(|topic| topic.lag).fold(0, i64::saturating_add);
-    topics.sort_by_key(|topic| Reverse(topic.lag));
-    topics.truncate(MAX_TOPICS);
-    topics.sort_by(|left, right| left.name.cmp(&right.name));
+}
 
-    let mut members: Vec<&GroupMember> = observed.group.members.iter().collect();
-    members.sort_by_key(|member| &member.member_id);
+impl Plan {
+    /// For a group that cannot be seen.
+    pub fn unseen(ledger: Ledger, ready: Verdict) -> Self {
+        let status = ConsumerGroupStatus { ledger, ..Default::default() };
+        Self { steps: Vec::new(), status, ready }
+    }
+
+    /// `Ready` and `Lagging`.
+    pub fn verdicts(&self, spec: &ConsumerGroupSpec) -> [Verdict; 2] {
+        [self.ready.clone(), lag::lagging(spec.max_lag, self.status.total.lag)]
+    }
+}
+
+pub fn plan(spec: &ConsumerGroupSpec, mut ledger: Ledger, observed: &Observed) -> Plan {
+    let drop_receipt = reset::acknowledge(spec, observed, &mut ledger);
+    let configure = configure(spec, observed, &mut ledger.managed_config);
+    let start = start(spec, observed);
+    // A shift counts from where `startFrom` puts a partition, so it waits for that.
+    let reset = if matches!(start, Ok(Some(_))) {
+        Ok(None)
+    } else {
+        reset::plan(spec, observed, &mut ledger)
+    };
+
+    let (mut steps, mut obstacle) = (Vec::from_iter(drop_receipt), None);
+    for part in [configure, reset, start] {
+        match part {
+            Ok(step) => steps.extend(step),
+            Err(verdict) => obstacle = obstacle.or(Some(verdict)),
+        }
+    }
+    let topics = lag::by_topic(spec, observed);
+    let silent: Vec<_> =
+        topics.iter().filter(|it| it.lag.lag.is_none()).map(|it| &*it.name).collect();
+    let named = spec.topics.iter().map(String::as_str).collect();
+    let ready = obstacle
+        .or(missing_topics(&named, observed).err())
+        .or((!silent.is_empty()).then(|| unanswered(silent)))
+        .or(steps.last().map(|step| Verdict::waiting("Applying", format!("about to {step}"))))
+        .unwrap_or_else(|| in_effect(spec, &ledger));
+
+    let group = &observed.group;
     let status = ConsumerGroupStatus {
         summary: Default::default(),
-        state: Some(observed.group.state.as_deref().unwrap_or("NotFound").to_owned()),
-        member_count: members.len().try_into().ok(),
-        members: members.into_iter().take(MAX_MEMBERS).map(member).collect(),
-        // A partial sum would pass for good news.
-        lag: unanswered.is_empty().then_some(total),
-        topics,
+        state: Some(group.state.as_deref().unwrap_or("NotFound").to_owned()),
+        protocol: group.protocol.map(str::to_owned),
+        member_count: group.members.len().try_into().ok(),
+        members: members::listed(&group.members),
+        total: lag::total(topics.iter().map(|topic| topic.lag.clone())),
+        topics: lag::worst(topics),
+        ledger,
     };
-
-    let missing: Vec<_> =
-        spec.topics.iter().filter(|it| !observed.topics.contains_key(*it)).collect();
-    let ready = if !missing.is_empty() {
-        let message =
-            format!("no such topic: {}; create it or correct spec.topics", listed(missing));
-        Verdict::blocked("TopicNotFound", message)
-    } else if !unanswered.is_empty() {
-        let message = format!("no leader answers for a partition of {}", listed(unanswered));
-        Verdict::unknown("OffsetsUnavailable", message)
-    } else {
-        Verdict::ready("the status is current")
-    };
-    (status, ready)
+    Plan { steps, status, ready }
 }
 
-/// `None` if an offset that it needs is unknown.
-fn topic_lag(name: &str, layout: &Layout, observed: &Observed) -> Option<TopicLag> {
-    let mut topic = TopicLag { name: name.to_owned(), lag: 0, uncommitted_partitions: 0 };
-    for partition in &layout.partitions {
-        let of = |offsets: &Offsets| offsets.get(name)?.get(&partition.index).copied();
-        let commit = of(&observed.group.commits);
-        let position = commit.or(of(&observed.starts))?;
-        topic.lag = topic.lag.saturating_add((of(&observed.ends)? - position).max(0));
-        topic.uncommitted_partitions += i32::from(commit.is_none());
-    }
-    Some(topic)
-}
-
-fn member(member: &GroupMember) -> Member {
-    let clip = |text: &str| text[..text.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
-    Member {
-        member_id: clip(&member.member_id),
-        instance_id: member.instance_id.as_deref().map(clip),
-        client_id: clip(&member.client_id),
-        // Kafka reports hosts the way Java prints them.
-        host: clip(member.client_host.trim_start_matches('/')),
-    }
-}
-
-fn lagging(max_lag: Option<i64>, lag: Option<i64>) -> Verdict {
-    let (truth, reason, message) = match (max_lag, lag) {
-        (None, _) => (Truth::False, "NoMaxLag", "spec.maxLag is not set".to_owned()),
-        (_, None) => (Truth::Unknown, "LagUnknown", "see the Ready condition".to_owned()),
-        (Some(max), Some(lag)) if lag > max => {
-            (Truth::True, "AboveMaxLag", format!("the lag is above {max} records"))
+fn in_effect(spec: &ConsumerGroupSpec, ledger: &Ledger) -> Verdict {
+    Verdict::ready(match (&spec.reset, reset::pending(spec, ledger)) {
+        (None, _) => "the status is current".to_owned(),
+        (Some(reset), None) => {
+            format!("the reset {:?} was applied; another needs a new id", reset.id)
         }
-        (Some(max), _) => {
-            (Truth::False, "WithinMaxLag", format!("the lag is at most {max} records"))
+        (Some(reset), Some(_)) => {
+            format!("status.reset shows what {:?} would do; remove dryRun to apply it", reset.id)
         }
-    };
-    let severity = if truth == Truth::True { EventType::Warning } else { EventType::Normal };
-    Verdict::new("Lagging", truth, severity, reason, message)
+    })
+}
+
+/// Settings that someone else made, and that the spec does not name, stay.
+fn configure(
+    spec: &ConsumerGroupSpec,
+    observed: &Observed,
+    managed: &mut Vec<String>,
+) -> Result<Option<Step>, Verdict> {
+    let wanted = (spec.config.to_text())
+        .and_then(|text| klamm_settings::validate_group(&text).map_err(|error| error.to_string()))
+        .map_err(|problem| {
+            Verdict::blocked("InvalidConfig", format!("spec.config is not applied: {problem}"))
+        })?;
+    let live = &observed.overrides;
+    managed.retain(|key| live.contains_key(key) && !wanted.contains_key(key));
+    let changed = wanted.iter().filter(|(key, value)| live.get(*key) != Some(value));
+    let edits: BTreeMap<_, _> = (managed.iter().map(|key| (key.clone(), None)))
+        .chain(changed.map(|(key, value)| (key.clone(), Some(value.clone()))))
+        .collect();
+    managed.extend(wanted.into_keys());
+    Ok((!edits.is_empty()).then_some(Step::Configure(edits)))
+}
+
+fn start(spec: &ConsumerGroupSpec, observed: &Observed) -> Result<Option<Step>, Verdict> {
+    let Some(position) = &spec.start_from else { return Ok(None) };
+    let place = position.place().map_err(|problem| {
+        Verdict::blocked("InvalidStartFrom", format!("spec.startFrom: {problem}"))
+    })?;
+    let mut uncommitted = observed.partitions(observed.counted(spec));
+    uncommitted.retain(|&partition| observed.commit(partition).is_none());
+    if !observed.group.members.is_empty() {
+        // In an empty log every start is the same, and some clients never commit there.
+        let matters = uncommitted.iter().any(|&partition| observed.lag(partition) > Some(0));
+        return if matters { Err(not_empty("startFrom", observed)) } else { Ok(None) };
+    }
+    let mut offsets = Offsets::new();
+    for partition @ (topic, index) in uncommitted {
+        let offset = observed.offset_at(place, partition).ok_or_else(|| unanswered([topic]))?;
+        offsets.entry(topic.to_owned()).or_default().insert(index, offset);
+    }
+    Ok((!offsets.is_empty()).then_some(Step::Start(offsets)))
+}
+
+pub(super) fn not_empty(what: &str, observed: &Observed) -> Verdict {
+    let message = format!(
+        "{what} waits for the group to be empty; stop its consumers (members: {})",
+        observed.group.members.len()
+    );
+    Verdict::waiting("GroupNotEmpty", message)
+}
+
+pub(super) fn missing_topics(names: &BTreeSet<&str>, observed: &Observed) -> Result<(), Verdict> {
+    let missing = listed(names.iter().filter(|name| !observed.topics.contains_key(**name)));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let message = format!("no such topic: {missing}; create it or correct the spec");
+    Err(Verdict::blocked("TopicNotFound", message))
+}
+
+pub(super) fn unanswered<'a>(topics: impl IntoIterator<Item = &'a str>) -> Verdict {
+    let message = format!("no leader answers for a partition of {}", listed(topics));
+    Verdict::unknown("OffsetsUnavailable", message)
 }

@@ -3,9 +3,11 @@
 
 mod brokers;
 mod examples;
+mod groups;
 mod lab_faults;
 mod main_job;
 mod monitoring;
+mod operator;
 mod recovery;
 mod support;
 mod topics;

@@ -35,6 +35,9 @@ public final class Client {
           Writer.produce(config, args[2], Integer.parseInt(args[3]), Integer.parseInt(args[4]));
       case "stream" -> Writer.stream(config, args[2], Integer.parseInt(args[3]));
       case "consume" -> Member.consume(config, args[2], args[3], args[4]);
+      case "backfill" -> print(Groups.backfill(config, args[2].split(",")));
+      case "group" -> print(Groups.describe(config, args[2]));
+      case "configure-group" -> print(Groups.configure(config, args[2], args[3].split(",")));
       case "brokers" -> print(Inspector.brokers(config));
       case "topic" -> print(Inspector.topic(config, args[2]));
       case "offsets" -> print(Inspector.committedOffsets(config, args[2]));

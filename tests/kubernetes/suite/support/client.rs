@@ -1,5 +1,7 @@
 //! Kafka's Java client, in a pod or, where the host reaches the brokers, beside the test. See `tools/Client.java`.
 
+mod groups;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::process::Command;

@@ -5,6 +5,7 @@ mod command;
 pub mod commits;
 mod install;
 pub mod lab;
+pub mod operator;
 pub mod prometheus;
 pub mod resources;
 pub mod traffic;
