@@ -105,7 +105,7 @@ proptest! {
     /// Resources come and go, with and without a relist, and the index is held against a scan.
     #[test]
     fn each_name_has_one_holder_and_it_is_among_the_oldest(
-        changes in prop::collection::vec((0..3_usize, 0..3, 0..2, 0..3_i64, any::<[bool; 2]>()), 1..20),
+        changes in prop::collection::vec((0..3_usize, 0..3_u8, 0..2_u8, 0..3_i64, any::<[bool; 2]>()), 1..20),
     ) {
         let (store, mut writer) = reflector::store::<Topic>();
         let (claims, cluster) = (Claims::new(store.clone()), allowing(&["web"]));

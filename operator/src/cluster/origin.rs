@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_settings::Configs;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::manifests::digest;
 use super::{KafkaCluster, names, properties};
@@ -52,8 +51,8 @@ impl Origin {
     ) -> Self {
         Self {
             image: image.to_owned(),
-            resources: digest(&json!(cluster.spec.resources).to_string()),
-            pod: digest(&json!(cluster.spec.pod).to_string()),
+            resources: digest_of(&cluster.spec.resources),
+            pod: digest_of(&cluster.spec.pod),
             config,
             restart: cluster.annotations().get(names::RESTART).map(|value| digest(value)),
             rollout: rollout.map(digest),
@@ -90,4 +89,8 @@ impl Origin {
         let aspects = aspects.into_iter().filter(|(_, differs)| *differs);
         aspects.map(|(name, _)| name.to_owned()).chain(keys.cloned()).collect()
     }
+}
+
+fn digest_of(part: &impl Serialize) -> String {
+    digest(&serde_json::to_string(part).expect("a spec was read from JSON"))
 }

@@ -310,7 +310,12 @@ fn pods_made_by_the_first_release_are_current() {
         "pod": {"labels": {"team": "shop"}, "tolerations": [{"key": "a", "operator": "Exists"}]},
         "config": {"num.partitions": 4},
     });
-    let stored = r#"PINNED"#;
+    let stored = r#"{
+        "image": "klamm:1",
+        "resources": "a2a61ec6340a98a6",
+        "pod": "79edb4285eebf7b3",
+        "config": {"sizedFor": 3, "keys": {"num.partitions": "9599b478ee6f8124"}}
+    }"#;
     let origin = Origin::read(&[(names::MADE_FROM.to_owned(), stored.to_owned())].into());
     let wanted = &running(spec).pods[0].origin;
     assert_eq!(origin.changes_to(wanted), [""; 0], "{}", json!(wanted));

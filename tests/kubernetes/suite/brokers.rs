@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::client::Client;
 use crate::support::resources::{tally, text};
+use crate::support::restarts::CLUSTER;
 use crate::support::{Install, observe_until};
 
-const CLUSTER: &str = "kafkacluster/main";
-
 #[test]
-fn brokers_spread_over_nodes_and_zones_and_take_the_zone_for_their_rack() {
+fn a_cluster_is_spread_out_has_few_rights_and_withstands_bad_edits() {
     let install = Install::new();
+    brokers_spread_over_nodes_and_zones_and_take_the_zone_for_their_rack(&install);
+    brokers_have_no_rights_beyond_their_metadata_and_their_lease(&install);
+    a_cluster_reports_its_state_and_bad_edits_leave_the_brokers_alone(&install);
+    a_step_that_fails_holds_up_no_other(&install);
+}
+
+fn brokers_spread_over_nodes_and_zones_and_take_the_zone_for_their_rack(install: &Install) {
     let pods = install.ready_brokers("main", 3);
     let zones = install.zones_of_usable_nodes();
     assert_eq!(tally(pods.values().map(|pod| &pod.node)).len(), zones.len().min(3));
@@ -21,7 +27,7 @@ fn brokers_spread_over_nodes_and_zones_and_take_the_zone_for_their_rack() {
         tally(zones.values()).len().min(3)
     );
 
-    let brokers = Client::start(&install, "main").brokers().unwrap();
+    let brokers = Client::start(install, "main").brokers().unwrap();
     let racks: BTreeMap<_, _> =
         brokers.into_iter().map(|broker| (broker.id, broker.rack)).collect();
     assert_eq!(racks, pods.iter().map(|(&id, pod)| (id, zones[&pod.node].clone())).collect());
@@ -32,9 +38,7 @@ fn brokers_spread_over_nodes_and_zones_and_take_the_zone_for_their_rack() {
     }
 }
 
-#[test]
-fn brokers_have_no_rights_beyond_their_metadata_and_their_lease() {
-    let install = Install::new();
+fn brokers_have_no_rights_beyond_their_metadata_and_their_lease(install: &Install) {
     let pod = install.ready_brokers("main", 3).remove(&0).unwrap();
     let account = text(&pod.object["spec"]["serviceAccountName"]);
     let broker = format!("--as=system:serviceaccount:{}:{account}", install.namespace);
@@ -63,40 +67,8 @@ fn brokers_have_no_rights_beyond_their_metadata_and_their_lease() {
     assert!(refusal.unwrap_err().contains("violates PodSecurity \"restricted"));
 }
 
-#[test]
-fn the_disruption_budget_lets_one_broker_go_at_a_time() {
-    let install = Install::new();
-    let await_allowed = |count: i32| {
-        let status = || Ok(install.try_get("poddisruptionbudget/main-broker")?["status"].take());
-        observe_until(&format!("the budget allows {count}"), status, |status: &Value| {
-            status["disruptionsAllowed"] == count
-        });
-    };
-    let set_finalizers = |finalizers: Value| {
-        let patch = json!({"metadata": {"finalizers": finalizers}}).to_string();
-        install.kubectl(&["patch", "pod/main-broker-0", "--type=merge", "--patch", &patch]);
-    };
-    await_allowed(1);
-
-    // The finalizer keeps the first pod from being replaced while the second eviction is tried.
-    set_finalizers(json!(["klamm.dev/test-suite"]));
-    let (first, second) = (install.evict("main-broker-0"), install.evict("main-broker-1"));
-    set_finalizers(Value::Null);
-    first.unwrap();
-    let refusal = second.unwrap_err();
-    assert!(refusal.contains("disruption budget"), "{refusal}");
-
-    install.ready_brokers("main", 3);
-    await_allowed(1);
-    install.evict("main-broker-1").unwrap();
-}
-
-#[test]
-fn a_cluster_reports_its_state_and_bad_edits_leave_the_brokers_alone() {
-    let install = Install::new();
-    let pod_uids =
-        || install.ready_brokers("main", 3).into_values().map(|pod| pod.uid).collect::<Vec<_>>();
-    let before = pod_uids();
+fn a_cluster_reports_its_state_and_bad_edits_leave_the_brokers_alone(install: &Install) {
+    let before = install.broker_processes();
     let bootstrap = format!("main-bootstrap.{}.svc:9092", install.namespace);
     install.assert_columns(
         CLUSTER,
@@ -115,5 +87,32 @@ fn a_cluster_reports_its_state_and_bad_edits_leave_the_brokers_alone() {
 
     install.edit(CLUSTER, json!({"config": null}));
     install.await_ready(CLUSTER);
-    assert_eq!(pod_uids(), before);
+    assert_eq!(install.broker_processes(), before);
+}
+
+fn a_step_that_fails_holds_up_no_other(install: &Install) {
+    install.kubectl(&["create", "quota", "services", "--hard=services=1"]);
+    let quota = || Ok(install.try_get("resourcequota/services")?["status"]["hard"].take());
+    observe_until("the quota is in force", quota, |hard| !hard.is_null());
+    install.kubectl(&["delete", "service/main-bootstrap"]);
+    let message = install.await_not_ready(CLUSTER, "ApplyFailed");
+    assert!(message.contains("Service main-bootstrap") && message.contains("quota"), "{message}");
+
+    let before = install.broker_processes();
+    install.kubectl(&["annotate", "pod/main-broker-1", "klamm.dev/restart=now"]);
+    let after = observe_until(
+        "broker 1 has restarted",
+        || Ok(install.broker_processes()),
+        |now| now[1] != before[1],
+    );
+    assert_eq!([&after[0], &after[2]], [&before[0], &before[2]]);
+
+    install.edit(CLUSTER, json!({"replicas": 4, "pod": {"labels": {"team": "not a label"}}}));
+    let replicas = || Ok(install.try_get("statefulset/main-broker")?["spec"]["replicas"].take());
+    observe_until("there is a fourth broker", replicas, |replicas| *replicas == json!(4));
+    let message = install.await_not_ready(CLUSTER, "ApplyFailed");
+    assert!(
+        message.contains("Service main-bootstrap") && message.contains("not a label"),
+        "{message}"
+    );
 }

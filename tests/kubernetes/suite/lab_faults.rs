@@ -1,5 +1,7 @@
 //! Nodes and the API server fail under load. Only the lab has the plugs for these tests.
 
+mod drains;
+
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! The chart, the operator and the brokers on a real cluster, driven as a user drives them: with
 //! `helm`, `kubectl`, Kafka's Java client and Prometheus. `tests/kubernetes/run` runs it.
 
+mod benchmark;
 mod brokers;
 mod examples;
 mod groups;
@@ -9,5 +10,6 @@ mod main_job;
 mod monitoring;
 mod operator;
 mod recovery;
+mod rolls;
 mod support;
 mod topics;

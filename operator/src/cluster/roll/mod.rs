@@ -1,6 +1,10 @@
 //! Decides which broker restarts next, and whether anyone else may evict one. No I/O.
 
+#[cfg(test)]
+mod model;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 

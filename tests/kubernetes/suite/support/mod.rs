@@ -8,6 +8,7 @@ pub mod lab;
 pub mod operator;
 pub mod prometheus;
 pub mod resources;
+pub mod restarts;
 pub mod traffic;
 mod turn;
 

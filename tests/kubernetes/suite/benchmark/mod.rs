@@ -1,0 +1,3 @@
+//! Measurements. They print figures and assert no time.
+
+mod roll;
