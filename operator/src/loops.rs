@@ -93,7 +93,7 @@ pub async fn run(scope: &Scope, default_image: String, metrics: Metrics, ready: 
     let watches = async {
         tokio::join!(
             follow(scope.api(), everything(), cluster_writer, whole, on_cluster),
-            follow(scope.api(), everything(), topic_writer, whole, on_topic),
+            follow(scope.api(), everything(), topic_writer, without_annotations, on_topic),
             follow(scope.api(), everything(), group_writer, whole, on_group),
             follow(scope.api(), ours(), pod_writer, without_spec, on_pod),
             follow(Api::all(client), everything(), node_writer, zone_only, on_node),
@@ -115,6 +115,7 @@ pub async fn run(scope: &Scope, default_image: String, metrics: Metrics, ready: 
         tokio::join!(
             clusters.run(&context, cluster::reconcile),
             topics.run(&context, topic::reconcile),
+            topic::sweep(&context, &topic_queue),
             groups.run(&context, async |it, context| group::reconcile(it, context, &times).await),
             context.metrics.census.run(&context),
         )
@@ -123,6 +124,11 @@ pub async fn run(scope: &Scope, default_image: String, metrics: Metrics, ready: 
 }
 
 fn whole<K>(_: &mut K) {}
+
+/// `kubectl apply` keeps a second copy of the resource in one.
+fn without_annotations(topic: &mut Topic) {
+    topic.metadata.annotations = None;
+}
 
 fn without_spec(pod: &mut Pod) {
     pod.spec = None;

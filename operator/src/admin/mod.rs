@@ -20,9 +20,9 @@ pub use connections::Connections;
 pub use groups::{Group, GroupMember, RECEIPT_TOPIC, Receipt};
 pub use moves::{Disk, Move, Moving};
 pub use offsets::{Edge, Log, Offsets};
-pub use topics::Layout;
 #[cfg(test)]
 pub use topics::PartitionLayout;
+pub use topics::{Layout, Placement};
 
 use crate::cluster::{BrokerPod, KafkaCluster, broker_pods};
 use crate::context::Context;

@@ -12,7 +12,9 @@ use klamm_wire::messages::describe_log_dirs::DescribeLogDirsRequest;
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
 };
-use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
+use klamm_wire::messages::list_partition_reassignments::{
+    ListPartitionReassignmentsRequest, ListPartitionReassignmentsTopics,
+};
 use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_wire::{BrokerId, ErrorCode};
 
@@ -57,18 +59,21 @@ impl Admin<'_> {
         Ok(staying.map(|broker| Host { id: broker.broker_id, rack: broker.rack }).collect())
     }
 
-    /// The moves under way in one topic, or in all, by topic and partition.
+    /// The moves under way, by topic and partition: all, or `only` those in a topic of so many
+    /// partitions.
     pub async fn moves(
         &self,
-        topic: Option<&str>,
+        only: Option<(&str, i32)>,
     ) -> Result<BTreeMap<(String, i32), Moving>, AdminError> {
-        let request = ListPartitionReassignmentsRequest::default();
+        let topics = only.map(|(name, partitions)| {
+            let partition_indexes = (0..partitions).collect();
+            vec![ListPartitionReassignmentsTopics { name: name.to_owned(), partition_indexes }]
+        });
+        let request = ListPartitionReassignmentsRequest { topics, ..Default::default() };
         let response = self.read(self.contact, &request).await?;
         check(response.error_code, response.error_message)?;
         let mut moves = BTreeMap::new();
-        for listed in
-            response.topics.into_iter().filter(|it| topic.is_none_or(|name| it.name == name))
-        {
+        for listed in response.topics {
             for partition in listed.partitions {
                 let (mut target, removing) = (partition.replicas, partition.removing_replicas);
                 target.retain(|id| !removing.contains(id));

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use klamm_settings::{Configs, Source};
-use klamm_wire::messages::create_partitions::{CreatePartitionsRequest, CreatePartitionsTopic};
+use klamm_wire::messages::create_partitions::{
+    CreatePartitionsAssignment, CreatePartitionsRequest, CreatePartitionsTopic,
+};
 use klamm_wire::messages::create_topics::{
-    CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
 };
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
@@ -34,6 +36,15 @@ pub struct PartitionLayout {
     pub index: i32,
     pub leader: Option<BrokerId>,
     pub replicas: Vec<BrokerId>,
+}
+
+/// The partitions of a new topic.
+#[derive(Debug, PartialEq)]
+pub enum Placement {
+    /// The controller places them. What is `None` takes the cluster's default.
+    Counts { partitions: Option<i32>, replicas: Option<i16> },
+    /// The replicas of each.
+    Explicit(Vec<Vec<BrokerId>>),
 }
 
 impl Admin<'_> {
@@ -83,14 +94,19 @@ impl Admin<'_> {
         Ok(overrides.map(|config| (config.name, config.value.unwrap_or_default())).collect())
     }
 
-    /// The controller places the partitions. What is `None` takes the cluster's default.
     pub async fn create_topic(
         &self,
         name: &str,
-        partitions: Option<i32>,
-        replicas: Option<i16>,
+        placement: &Placement,
         configs: &Configs,
     ) -> Result<(), AdminError> {
+        let (partitions, replicas, assignments) = match placement {
+            Placement::Counts { partitions, replicas } => (*partitions, *replicas, Vec::new()),
+            Placement::Explicit(assignments) => (None, None, assignments.clone()),
+        };
+        let assignments = (0..).zip(assignments).map(|(partition_index, broker_ids)| {
+            CreatableReplicaAssignment { partition_index, broker_ids }
+        });
         let configs = configs.iter().map(|(name, value)| CreatableTopicConfig {
             name: name.clone(),
             value: Some(value.clone()),
@@ -99,7 +115,7 @@ impl Admin<'_> {
             name: name.to_owned(),
             num_partitions: partitions.unwrap_or(CLUSTER_DEFAULT.into()),
             replication_factor: replicas.unwrap_or(CLUSTER_DEFAULT),
-            assignments: Vec::new(),
+            assignments: assignments.collect(),
             configs: configs.collect(),
         };
         let request = CreateTopicsRequest {
@@ -125,10 +141,22 @@ impl Admin<'_> {
         }
     }
 
-    /// Raises the number of partitions to `count`.
-    pub async fn grow_topic(&self, name: &str, count: i32) -> Result<(), AdminError> {
+    /// Raises the number of partitions to `count`. With no `assignments` for the new ones, the
+    /// controller places them.
+    pub async fn grow_topic(
+        &self,
+        name: &str,
+        count: i32,
+        assignments: &[Vec<BrokerId>],
+    ) -> Result<(), AdminError> {
+        let assignments = (!assignments.is_empty()).then(|| {
+            assignments
+                .iter()
+                .map(|ids| CreatePartitionsAssignment { broker_ids: ids.clone() })
+                .collect()
+        });
         let request = CreatePartitionsRequest {
-            topics: vec![CreatePartitionsTopic { name: name.to_owned(), count, assignments: None }],
+            topics: vec![CreatePartitionsTopic { name: name.to_owned(), count, assignments }],
             timeout_ms: BROKER_WRITE_TIMEOUT_MS,
             validate_only: false,
         };

@@ -17,6 +17,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::Resource;
 use kube::runtime::events::EventType;
 use plan::Disposal;
+pub use plan::{is_refusal, paused};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -109,6 +110,9 @@ async fn delete<K: Claimant>(
     cluster: &KafkaCluster,
     context: &Context,
 ) -> Result<(), Verdict> {
+    if cluster.spec.paused {
+        return Err(paused("delete it"));
+    }
     resource.delete_claimed(&Admin::connect(context, cluster).await?).await?;
     let note = format!("deleted the {} {:?}", K::NOUN, resource.claimed_name());
     announce(context, resource, EventType::Normal, "Deleted", &note).await;

@@ -68,6 +68,16 @@ pub fn hold<K: Claimant>(
     })
 }
 
+/// Whether this reason for not being ready means that the resource has no right to what it claims.
+pub fn is_refusal(reason: &str) -> bool {
+    [CONFLICT, NAMESPACE_NOT_ALLOWED].contains(&reason)
+}
+
+/// For a holder that has `work` to do in a paused cluster.
+pub fn paused(work: &str) -> Verdict {
+    Verdict::waiting("ClusterPaused", format!("the cluster's spec.paused holds this up: {work}"))
+}
+
 /// Only the holder of a claim has a finalizer, so none is left to hang once a cluster is gone.
 pub fn disposal(resource: &impl Claimant, holds: bool) -> Disposal {
     if !holds || resource.deletion_policy() == DeletionPolicy::Retain || has_let_go(resource) {
@@ -97,8 +107,7 @@ fn has_let_go(resource: &impl Claimant) -> bool {
 /// resource that has been given the claim keeps it.
 fn rank<K: Claimant>(resource: &K) -> impl Ord {
     let ready = resource.summary().and_then(|summary| summary.condition(READY));
-    let is_newcomer =
-        ready.is_none_or(|it| [CONFLICT, NAMESPACE_NOT_ALLOWED].contains(&&*it.reason));
+    let is_newcomer = ready.is_none_or(|it| is_refusal(&it.reason));
     let meta = resource.meta();
     (meta.creation_timestamp.as_ref().map(|time| time.0), is_newcomer, &meta.namespace, &meta.name)
 }

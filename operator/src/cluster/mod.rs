@@ -27,7 +27,7 @@ use futures::future::join_all;
 use klamm_wire::BrokerId;
 
 pub use apply::Applied;
-pub use metadata::{Views, metadata_kind};
+pub use metadata::{Views, metadata_kind, read as read_metadata};
 pub use observe::{watched_kinds, zones};
 pub use pods::{BrokerPod, broker_pods};
 pub use reference::ClusterRef;

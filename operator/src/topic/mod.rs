@@ -2,8 +2,10 @@
 
 mod apply;
 mod observe;
+mod placement;
 mod plan;
 mod resource;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod waking;
@@ -15,6 +17,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::reflector::ObjectRef;
 pub use resource::Topic;
 use resource::TopicStatus;
+pub use sweep::sweep;
 
 use crate::admin::Admin;
 use crate::claim::{self, Claimant, Standing};
@@ -22,28 +25,59 @@ use crate::cluster::KafkaCluster;
 use crate::context::Context;
 use crate::status::{self, Verdict};
 
-/// Bounds how long a change made through Kafka's own tools lasts.
-const RECHECK_READY: Duration = Duration::from_secs(60);
-const RECHECK_UNREADY: Duration = Duration::from_secs(5);
+/// While the brokers work on a change, or a deletion waits for them.
+const RECHECK_BUSY: Duration = Duration::from_secs(2);
+/// Otherwise the watches and the sweep ask for passes.
+const RECHECK_IDLE: Duration = Duration::from_secs(3600);
 
 pub async fn reconcile(topic: &Topic, context: &Context) -> kube::Result<Duration> {
-    let (topic, cluster) = match claim::settle(topic, &context.topic_claims, context).await? {
-        Standing::Holder { resource, cluster } => (resource, cluster),
+    let standing = claim::settle(topic, &context.topic_claims, context).await?;
+    let (topic, status, verdict) = match standing {
+        Standing::Gone => return Ok(RECHECK_BUSY),
         Standing::Barred { resource, verdict } => {
-            let status = resource.status.clone().unwrap_or_default();
-            status::publish(context, &*resource, status, &[verdict]).await?;
-            return Ok(RECHECK_UNREADY);
+            let status = plan::status_unseen(&resource, &verdict);
+            (resource, status, verdict)
         }
-        Standing::Gone => return Ok(RECHECK_UNREADY),
+        Standing::Holder { resource, cluster } => {
+            let mut status = resource.status.clone().unwrap_or_default();
+            status.topic_name = Some(resource.claimed_name().to_owned());
+            let (Ok(verdict) | Err(verdict)) =
+                converge(&resource, &cluster, &mut status, context).await;
+            (resource, status, verdict)
+        }
     };
-    let topic = &*topic;
-    // When the topic cannot be seen, the status keeps what was last known of it.
-    let mut status = topic.status.clone().unwrap_or_default();
-    let verdict =
-        converge(topic, &cluster, &mut status, context).await.unwrap_or_else(|verdict| verdict);
-    let recheck = if verdict.holds() { RECHECK_READY } else { RECHECK_UNREADY };
-    status::publish(context, topic, status, &[verdict]).await?;
-    Ok(recheck)
+    let is_busy = topic.metadata.deletion_timestamp.is_some()
+        || [plan::APPLYING, placement::MOVING].contains(&verdict.reason);
+    status::publish(context, &*topic, status, &[verdict]).await?;
+    Ok(if is_busy { RECHECK_BUSY } else { RECHECK_IDLE })
+}
+
+/// Leaves in `status` what was last seen of the topic.
+async fn converge(
+    topic: &Topic,
+    cluster: &KafkaCluster,
+    status: &mut TopicStatus,
+    context: &Context,
+) -> Result<Verdict, Verdict> {
+    let configs = plan::wanted_configs(topic)?;
+    let admin = Admin::connect(context, cluster).await?;
+    let mut look = async || {
+        let (live, hosts) = observe::observe(topic, cluster, &admin).await?;
+        let (roster, now) = (&admin.roster, Timestamp::now());
+        let observed = plan::Observed { cluster, roster, hosts: &hosts, live, now };
+        let plan = plan::plan(topic, &configs, status, &observed);
+        *status = plan.status.clone();
+        Ok::<_, Verdict>(plan)
+    };
+    let plan = look().await?;
+    if plan.steps.is_empty() {
+        return Ok(plan.verdict);
+    }
+    let applied = apply::apply(topic, &plan.steps, &admin, context).await;
+    // Ready is what the brokers show, not what they were asked.
+    let after = look().await;
+    applied?;
+    Ok(after?.verdict)
 }
 
 /// The names of the cluster's topics whose resources say where each partition is.
@@ -55,29 +89,4 @@ pub fn pinned(context: &Context, cluster: &KafkaCluster) -> BTreeSet<String> {
             && claim::held_cluster(&**topic, claims, context).is_ok()
     });
     topics.iter().map(|topic| topic.claimed_name().to_owned()).collect()
-}
-
-async fn converge(
-    topic: &Topic,
-    cluster: &KafkaCluster,
-    status: &mut TopicStatus,
-    context: &Context,
-) -> Result<Verdict, Verdict> {
-    let configs = plan::wanted_configs(topic)?;
-    let admin = Admin::connect(context, cluster).await?;
-    let mut look = async || {
-        let live = observe::observe(topic, &admin).await?;
-        let now = Timestamp::now();
-        let observed = plan::Observed { cluster, roster: &admin.roster, live, now };
-        let plan = plan::plan(&topic.spec, &configs, status, &observed);
-        *status = plan.status.clone();
-        Ok::<_, Verdict>(plan)
-    };
-    let plan = look().await?;
-    if plan.steps.is_empty() {
-        return Ok(plan.verdict);
-    }
-    apply::apply(topic, &plan.steps, &admin, context).await?;
-    // Ready is what the brokers show, not what they were asked.
-    Ok(look().await?.verdict)
 }

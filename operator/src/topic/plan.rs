@@ -3,22 +3,21 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
+use klamm_metadata::Host;
 use klamm_settings::Configs;
 use klamm_wire::BrokerId;
 
 use super::observe::LiveTopic;
-use super::resource::{Topic, TopicSpec, TopicStatus};
-use crate::admin::Roster;
-use crate::cluster::{KafkaCluster, names};
-use crate::status::{READY, Verdict, listed};
+use super::placement;
+use super::resource::{Topic, TopicStatus};
+use crate::admin::{Placement, Roster};
+use crate::claim::{self, Claimant};
+use crate::cluster::KafkaCluster;
+use crate::status::{Verdict, listed};
 
-/// As many as the brokers add in one request.
-const MAX_PARTITIONS_PER_STEP: i32 = 10_000;
-
-/// How long a broker that is down holds up placement. A restart is worth waiting for, since
-/// partitions placed without a broker stay so; an outage must not stop new topics.
-const RESTART_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+pub const APPLYING: &str = "Applying";
+pub const INVALID_CONFIG: &str = "InvalidConfig";
 
 /// Kafka's reassignment tool sets these for as long as a move takes. They are no drift.
 const THROTTLES: [&str; 2] =
@@ -27,6 +26,8 @@ const THROTTLES: [&str; 2] =
 pub struct Observed<'a> {
     pub cluster: &'a KafkaCluster,
     pub roster: &'a Roster,
+    /// The brokers that may be given replicas. Only a change of replication factor needs them.
+    pub hosts: &'a [Host],
     pub live: Option<LiveTopic>,
     pub now: Timestamp,
 }
@@ -34,14 +35,17 @@ pub struct Observed<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Create {
-        partitions: Option<i32>,
-        replicas: Option<i16>,
+        placement: Placement,
         configs: Configs,
     },
     /// A key with no value is removed.
     Configure(BTreeMap<String, Option<String>>),
+    /// The new replicas of partitions, by index.
+    Move(Vec<(usize, Vec<BrokerId>)>),
     Grow {
         partitions: i32,
+        /// Of the new partitions. With none, the controller places them.
+        assignments: Vec<Vec<BrokerId>>,
     },
 }
 
@@ -49,7 +53,10 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Create { .. } => f.write_str("create the topic"),
-            Self::Grow { partitions } => write!(f, "grow to {partitions} partitions"),
+            Self::Grow { partitions, .. } => write!(f, "grow to {partitions} partitions"),
+            Self::Move(moves) => f.write_str(&listed(moves.iter().map(|(index, replicas)| {
+                format!("move partition {index} to [{}]", listed(replicas))
+            }))),
             Self::Configure(edits) => f.write_str(&listed(edits.iter().map(|edit| match edit {
                 (key, Some(value)) => format!("set {key}={value}"),
                 (key, None) => format!("remove {key}"),
@@ -59,6 +66,7 @@ impl fmt::Display for Step {
 }
 
 pub struct Plan {
+    /// In the order of applying. One that cannot be taken holds up no other.
     pub steps: Vec<Step>,
     pub status: TopicStatus,
     /// Of the topic as observed, before the steps.
@@ -71,131 +79,74 @@ pub fn wanted_configs(topic: &Topic) -> Result<Configs, Verdict> {
     text.and_then(|text| klamm_settings::validate_topic(&text).map_err(|error| error.to_string()))
         .map_err(|problem| {
             let message = format!("nothing is applied, because of spec.config: {problem}");
-            Verdict::blocked("InvalidConfig", message)
+            Verdict::blocked(INVALID_CONFIG, message)
         })
 }
 
-pub fn plan(
-    spec: &TopicSpec,
-    configs: &Configs,
-    before: &TopicStatus,
-    observed: &Observed,
-) -> Plan {
-    let mut steps = Vec::new();
-    let (status, obstacle) = match &observed.live {
+pub fn plan(topic: &Topic, configs: &Configs, before: &TopicStatus, observed: &Observed) -> Plan {
+    let (spec, mut steps) = (&topic.spec, Vec::new());
+    let (mut status, obstacle) = match &observed.live {
         None => {
+            let create = |placement| Step::Create { placement, configs: configs.clone() };
             let obstacle =
-                too_few_brokers(spec, observed.cluster).or_else(|| absent_brokers(observed));
-            if obstacle.is_none() {
-                let partitions = spec.partitions.map(|wanted| wanted.min(MAX_PARTITIONS_PER_STEP));
-                let replicas = spec.replicas;
-                steps.push(Step::Create { partitions, replicas, configs: configs.clone() });
-            }
+                placement::creation(spec, observed).map(|it| steps.push(create(it))).err();
             (TopicStatus::default(), obstacle)
         }
         Some(live) => {
             let status = status(live, configs, before);
-            let edits = config_edits(configs, &live.overrides, &status.inherited_config);
-            if !edits.is_empty() {
-                steps.push(Step::Configure(edits));
-            }
-            let obstacle = partition_count(spec, &status, observed, &mut steps);
-            (status, obstacle.or_else(|| replication_factor(spec, live)))
+            steps.extend(configuration(configs, &live.overrides, &status.inherited_config));
+            // Before growth, since new partitions get as many replicas as the first is to have.
+            let unmoved = placement::moves(spec, live, observed).map(|it| steps.extend(it)).err();
+            let growth = placement::growth(spec, live, &steps, observed);
+            (status, growth.map(|it| steps.extend(it)).err().or(unmoved))
         }
     };
-    let verdict = obstacle.unwrap_or_else(|| match steps.as_slice() {
-        [] => Verdict::ready("the topic matches the spec"),
-        steps => Verdict::waiting("Applying", format!("still to do: {}", listed(steps))),
-    });
+    status.topic_name = Some(topic.claimed_name().to_owned());
+
+    let verdict = if observed.cluster.spec.paused && !steps.is_empty() {
+        claim::paused(&listed(steps.drain(..)))
+    } else if let Some(obstacle) = obstacle {
+        obstacle
+    } else if steps.iter().any(|step| !matches!(step, Step::Move(_))) {
+        Verdict::waiting(APPLYING, format!("still to do: {}", listed(&steps)))
+    } else {
+        let progress = observed.live.as_ref().and_then(|live| placement::progress(spec, live));
+        progress.unwrap_or_else(|| Verdict::ready("the topic matches the spec"))
+    };
     Plan { steps, status, verdict }
 }
 
+/// The status of a resource that `verdict` keeps from its topic.
+pub fn status_unseen(topic: &Topic, verdict: &Verdict) -> TopicStatus {
+    // Others may change the topic meanwhile, so a resource that gets it back adopts it afresh.
+    let known = topic.status.clone().filter(|_| !claim::is_refusal(verdict.reason));
+    TopicStatus { topic_name: Some(topic.claimed_name().to_owned()), ..known.unwrap_or_default() }
+}
+
 fn status(live: &LiveTopic, configs: &Configs, before: &TopicStatus) -> TopicStatus {
-    let topic_id = Some(live.layout.id.to_string());
+    let topic_id = Some(live.id.to_string());
     // Were adoption to remove `retention.ms=-1`, say, it would delete records.
     let adopting = topic_id != before.topic_id;
     let inherited = |key: &&String| {
-        !configs.contains_key(*key) && (adopting || before.inherited_config.contains(key))
+        is_unwanted(key, configs) && (adopting || before.inherited_config.contains(key))
     };
-    let partitions = &live.layout.partitions;
     TopicStatus {
-        summary: Default::default(),
-        topic_name: None,
         topic_id,
-        partitions: partitions.len().try_into().ok(),
-        replicas: partitions.iter().filter_map(|it| it.replicas.len().try_into().ok()).min(),
+        partitions: live.partitions.len().try_into().ok(),
+        replicas: live.partitions.iter().filter_map(|it| it.replicas().try_into().ok()).min(),
         inherited_config: live.overrides.keys().filter(inherited).cloned().collect(),
+        ..TopicStatus::default()
     }
 }
 
-fn config_edits(
-    wanted: &Configs,
-    live: &Configs,
-    inherited: &[String],
-) -> BTreeMap<String, Option<String>> {
+fn is_unwanted(key: &str, wanted: &Configs) -> bool {
+    !wanted.contains_key(key) && !THROTTLES.contains(&key)
+}
+
+fn configuration(wanted: &Configs, live: &Configs, inherited: &[String]) -> Option<Step> {
     let changed = wanted.iter().filter(|(key, value)| live.get(*key) != Some(value));
-    let removed = live.keys().filter(|key| !wanted.contains_key(*key) && !inherited.contains(key));
-    let removed = removed.filter(|key| !THROTTLES.contains(&key.as_str()));
     let changed = changed.map(|(key, value)| (key.clone(), Some(value.clone())));
-    changed.chain(removed.map(|key| (key.clone(), None))).collect()
-}
-
-fn partition_count(
-    spec: &TopicSpec,
-    status: &TopicStatus,
-    observed: &Observed,
-    steps: &mut Vec<Step>,
-) -> Option<Verdict> {
-    let (wanted, live) = (spec.partitions?, status.partitions?);
-    if wanted < live {
-        let message = format!(
-            "the topic has {live} partitions and cannot lose any; set spec.partitions to {live}"
-        );
-        return Some(Verdict::blocked("TooFewPartitions", message));
-    }
-    if wanted > live {
-        if let Some(verdict) = absent_brokers(observed) {
-            return Some(verdict);
-        }
-        steps.push(Step::Grow {
-            partitions: wanted.min(live.saturating_add(MAX_PARTITIONS_PER_STEP)),
-        });
-    }
-    None
-}
-
-fn replication_factor(spec: &TopicSpec, live: &LiveTopic) -> Option<Verdict> {
-    let wanted = usize::try_from(spec.replicas?).ok()?;
-    let mut factors = live.layout.partitions.iter().map(|partition| partition.replicas.len());
-    let other = factors.find(|&factor| factor != wanted)?;
-    let message = format!(
-        "the replication factor is {other}, and the operator does not change it; set spec.replicas to {other}"
-    );
-    Some(Verdict::blocked("ReplicasNotApplied", message))
-}
-
-fn too_few_brokers(spec: &TopicSpec, cluster: &KafkaCluster) -> Option<Verdict> {
-    let (wanted, brokers) = (spec.replicas?, cluster.spec.replicas);
-    (i32::from(wanted) > brokers).then(|| {
-        let message = format!(
-            "{wanted} replicas need as many brokers, and the cluster has {brokers}; lower spec.replicas or add brokers"
-        );
-        Verdict::blocked("NotEnoughBrokers", message)
-    })
-}
-
-/// Partitions are placed once, so they wait for the brokers that should have a share of them.
-fn absent_brokers(&Observed { cluster, roster, now, .. }: &Observed) -> Option<Verdict> {
-    let ready = cluster.status.as_ref().and_then(|status| status.summary.condition(READY));
-    let is_outage = ready.is_some_and(|ready| {
-        ready.status != "True"
-            && now.duration_since(ready.last_transition_time.0) > RESTART_PATIENCE
-    });
-    let mut absent: Vec<BrokerId> = roster.not_serving(cluster.spec.replicas);
-    absent.retain(|id| !(is_outage && roster.registered.contains(id)));
-    (!absent.is_empty()).then(|| {
-        let pods = listed(absent.iter().map(|id| names::pod(cluster, id.0)));
-        let message = format!("waiting for {pods}, so that the partitions spread over all brokers");
-        Verdict::waiting("WaitingForBrokers", message)
-    })
+    let removed = live.keys().filter(|key| is_unwanted(key, wanted) && !inherited.contains(key));
+    let edits: BTreeMap<_, _> = changed.chain(removed.map(|key| (key.clone(), None))).collect();
+    (!edits.is_empty()).then_some(Step::Configure(edits))
 }

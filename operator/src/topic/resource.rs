@@ -1,5 +1,6 @@
 //! The Topic resource.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use klamm_wire::BrokerId;
 use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -9,7 +10,7 @@ use crate::admin::Admin;
 use crate::claim::{Claimant, DeletionPolicy};
 use crate::cluster::ClusterRef;
 use crate::config::Config;
-use crate::status::{Status, Summary, Verdict};
+use crate::status::{READY, Status, Summary, Verdict};
 
 /// The topic to keep.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +71,25 @@ pub struct TopicSpec {
     /// With Delete, deleting this resource deletes the topic and its records.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
+}
+
+impl Topic {
+    pub(super) fn ready(&self) -> Option<&Condition> {
+        self.summary()?.condition(READY)
+    }
+}
+
+impl TopicSpec {
+    pub(super) fn partition_count(&self) -> Option<usize> {
+        match self.assignments.len() {
+            0 => self.partitions?.try_into().ok(),
+            assigned => Some(assigned),
+        }
+    }
+
+    pub(super) fn replication_factor(&self) -> Option<usize> {
+        self.assignments.first().map(Vec::len).or_else(|| self.replicas?.try_into().ok())
+    }
 }
 
 fn assignments(_: &mut SchemaGenerator) -> Schema {

@@ -3,9 +3,8 @@
 use kube::runtime::reflector::ObjectRef;
 
 use super::Topic;
-use crate::claim::{self, Claimant};
+use crate::claim;
 use crate::cluster::KafkaCluster;
-use crate::status::READY;
 
 impl Topic {
     /// Whether this version calls for a pass. The echo of a status that says Ready does not.
@@ -29,9 +28,8 @@ impl Topic {
     }
 
     fn is_ready(&self) -> bool {
-        self.summary().is_some_and(|summary| {
-            summary.observed_generation == self.metadata.generation.unwrap_or_default()
-                && summary.condition(READY).is_some_and(|ready| ready.status == "True")
+        self.ready().is_some_and(|ready| {
+            ready.status == "True" && ready.observed_generation == self.metadata.generation
         })
     }
 }
@@ -49,7 +47,7 @@ mod tests {
             "metadata": {"name": "orders", "namespace": "web", "generation": 1},
             "spec": {"clusterRef": {"name": "main", "namespace": "shop"}},
             "status": {"observedGeneration": 1, "conditions": [{
-                "type": "Ready", "status": ready, "reason": "", "message": "",
+                "type": "Ready", "observedGeneration": 1, "status": ready, "reason": "", "message": "",
                 "lastTransitionTime": Timestamp::UNIX_EPOCH,
             }]},
         }))
