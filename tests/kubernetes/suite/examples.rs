@@ -25,7 +25,10 @@ fn every_example_turns_ready() {
         install.await_ready(object);
     }
 
-    let topic = Client::start(&install, "main").healthy_topic("orders");
+    let client = Client::start(&install, "main");
+    let topic = client.healthy_topic("orders");
     assert_eq!(topic.partitions.len(), 12);
     assert_eq!(topic.config("retention.ms"), Some("86400000"));
+    let placed = client.topic("Price_Cache").unwrap().partitions.into_iter().map(|it| it.replicas);
+    assert_eq!(placed.collect::<Vec<_>>(), [[0, 1, 2], [1, 2, 0]]);
 }

@@ -1,7 +1,12 @@
 //! What a Topic becomes, as Kafka's admin client sees it.
 
+mod lifecycle;
+mod namespaces;
+mod replicas;
+
 use std::collections::BTreeMap;
 
+use klamm_metadata::View;
 use serde_json::json;
 
 use crate::support::client::{Client, Topic};
@@ -62,44 +67,8 @@ fn partitions_are_balanced_and_span_racks_also_after_growing() {
     assert!(refusal.contains("partitions cannot be lowered"), "{refusal}");
 }
 
-#[test]
-fn config_edits_take_effect_and_bad_ones_are_named() {
-    let install = Install::new();
-    let client = Client::start(&install, "main");
-    let await_configs = |expected: &[(&str, &str)]| {
-        install.await_ready(TOPIC);
-        let holds =
-            |topic: &Topic| expected.iter().all(|&(key, value)| topic.config(key) == Some(value));
-        observe_until(&format!("the brokers have {expected:?}"), || client.topic("orders"), holds);
-    };
-
-    let config = json!({"retention.ms": 86_400_000, "compression.type": "lz4"});
-    install.apply(&manifest("Topic", "orders", json!({"config": config})));
-    await_configs(&[("retention.ms", "86400000"), ("compression.type", "lz4")]);
-    install.await_event(TOPIC, "Normal", "Ready");
-
-    let edit = json!({"retention.ms": 3_600_000, "compression.type": null, "unclean.leader.election.enable": true});
-    install.edit(TOPIC, json!({"config": edit}));
-    await_configs(&[
-        ("retention.ms", "3600000"),
-        ("compression.type", "producer"),
-        ("unclean.leader.election.enable", "true"),
-    ]);
-
-    install.edit(TOPIC, json!({"config": {"retention.ms": "soon"}}));
-    let message = install.await_not_ready(TOPIC, "InvalidConfig");
-    assert!(message.contains("retention.ms") && message.contains("soon"), "{message}");
-    assert_eq!(install.await_event(TOPIC, "Warning", "InvalidConfig"), message);
-    install.assert_columns(TOPIC, &[("READY", "False"), ("REASON", "InvalidConfig")]);
-
-    install.edit(TOPIC, json!({"config": {"retention.ms": 60_000, "retension.bytes": 1}}));
-    let message = install.await_not_ready(TOPIC, "InvalidConfig");
-    assert!(message.contains("retension.bytes"), "{message}");
-    assert_eq!(client.topic("orders").unwrap().config("retention.ms"), Some("3600000"));
-
-    install.edit(TOPIC, json!({"config": {"retension.bytes": null}}));
-    await_configs(&[("retention.ms", "60000")]);
-
-    let refusal = install.try_edit(TOPIC, json!({"clusterRef": {"name": "another"}})).unwrap_err();
-    assert!(refusal.contains("clusterRef cannot change"), "{refusal}");
+#[track_caller]
+fn topic_in(view: &View, name: &str) -> klamm_metadata::Topic {
+    let topic = view.image.topic_named(name);
+    (**topic.unwrap_or_else(|| panic!("the brokers have no topic {name}"))).clone()
 }

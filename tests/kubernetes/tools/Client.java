@@ -40,6 +40,8 @@ public final class Client {
       case "configure-group" -> print(Groups.configure(config, args[2], args[3].split(",")));
       case "brokers" -> print(Inspector.brokers(config));
       case "topic" -> print(Inspector.topic(config, args[2]));
+      case "configure-topic" -> Topics.configure(config, args[2], args[3].split(","));
+      case "delete-topic" -> Topics.delete(config, args[2]);
       case "offsets" -> print(Inspector.committedOffsets(config, args[2]));
       default -> throw new IllegalArgumentException("unknown command " + args[1]);
     }

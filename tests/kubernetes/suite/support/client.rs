@@ -111,6 +111,15 @@ impl<'a> Client<'a> {
         self.ask(&["topic", name])
     }
 
+    /// Sets `key=value,key=value` behind the operator's back.
+    pub fn configure_topic(&self, name: &str, settings: &str) {
+        run(&mut self.command(&["configure-topic", name, settings]), "").unwrap();
+    }
+
+    pub fn delete_topic(&self, name: &str) {
+        run(&mut self.command(&["delete-topic", name]), "").unwrap();
+    }
+
     pub fn committed_offsets(&self, group: &str) -> Result<Offsets, String> {
         self.ask(&["offsets", group])
     }

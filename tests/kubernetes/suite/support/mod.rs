@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use command::run;
 pub use install::Install;
 
 /// How long anything may take before it counts as never happening.
