@@ -21,7 +21,6 @@ const MISSING: &[(&str, &[&str])] = &[
     ("share groups", &["Share"]),
     ("streams groups", &["StreamsGroup"]),
     ("clients' telemetry", &["Telemetry"]),
-    ("unregistering a broker", &["UnregisterBroker"]),
     (
         "Kafka's controller quorum, which Klamm does not have",
         &[

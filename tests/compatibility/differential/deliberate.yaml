@@ -17,7 +17,7 @@
     - {api: ApiVersions, field: "*_features[(share|streams|kraft).version]", klamm: absent}
     - {api: DescribeConfigs, case: all of a group, field: "*.configs[(share|streams|errors).*]", klamm: absent}
     - {api: IncrementalAlterConfigs, case: a share group's key}
-    - {api: ApiVersions, field: "api_keys[(*RaftVoter|DescribeQuorum|Unregister*)]", klamm: absent}
+    - {api: ApiVersions, field: "api_keys[(*RaftVoter|DescribeQuorum|UnregisterController)]", klamm: absent}
     - {api: ApiVersions, field: "supported_features[*].min_version"}
     - {api: ApiVersions, field: "supported_features[(group|transaction|eligible.*).version]", kafka: absent}
     - {api: UpdateFeatures, case: validating a downgrade}

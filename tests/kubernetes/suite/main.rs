@@ -11,5 +11,6 @@ mod monitoring;
 mod operator;
 mod recovery;
 mod rolls;
+mod scaling;
 mod support;
 mod topics;

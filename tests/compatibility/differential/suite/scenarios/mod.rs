@@ -14,6 +14,7 @@ mod metadata;
 mod offsets;
 mod outage;
 mod produce;
+mod removal;
 mod replicas;
 mod sessions;
 mod topics;
@@ -46,7 +47,7 @@ pub enum Stage {
     /// One broker, and nothing else, for changes that everyone would see.
     Alone,
     TwoBrokers,
-    /// Two brokers, of which the scenario may stop one.
+    /// Two brokers, and one scenario at a time. The last of them may stop a broker.
     Last,
 }
 
@@ -96,6 +97,7 @@ pub fn all() -> Vec<Scenario> {
         group_admin::all,
         transactions::all,
         replicas::all,
+        removal::all,
         outage::all,
     ];
     files.iter().flat_map(|all| all()).collect()

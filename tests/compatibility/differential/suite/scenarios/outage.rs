@@ -51,7 +51,8 @@ fn outage(probe: &mut Probe) -> Result<()> {
         probe.check(&format!("every election of type {kind}"), &request);
     }
     placing(probe)?;
-    moves_that_wait(probe)
+    moves_that_wait(probe)?;
+    super::removal::unregistering(probe)
 }
 
 fn placing(probe: &mut Probe) -> Result<()> {
