@@ -1,3 +1,4 @@
 //! Measurements. They print figures and assert no time.
 
 mod roll;
+mod topics;
