@@ -182,6 +182,7 @@ impl Admin<'_> {
         offsets: &Offsets,
         receipt: Option<Receipt>,
     ) -> Result<(), AdminError> {
+        self.check_coordinator_knows(group, offsets).await?;
         let receipt = receipt.map(|Receipt(offset)| BTreeMap::from([(0, offset)]));
         let topics = offsets.iter().map(|(name, partitions)| (name.as_str(), partitions));
         let topics = topics.chain(receipt.iter().map(|partition| (RECEIPT_TOPIC, partition)));
@@ -200,6 +201,23 @@ impl Admin<'_> {
         let response = self.write_to_coordinator(group, Some(OFFSETS_VERSION), &request).await?;
         let mut partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
         partitions.try_for_each(|partition| check(partition.error_code, None))
+    }
+
+    /// A coordinator that has not heard of a new partition yet would commit the others alone.
+    async fn check_coordinator_knows(
+        &self,
+        group: &str,
+        offsets: &Offsets,
+    ) -> Result<(), AdminError> {
+        let names: Vec<&str> = offsets.keys().map(String::as_str).collect();
+        let known = self.layouts_at(self.coordinator(group).await?, names).await?;
+        let unknown = offsets.iter().find(|(name, partitions)| {
+            let count = known.get(*name).map_or(0, |layout| layout.partitions.len());
+            partitions.keys().any(|&index| !usize::try_from(index).is_ok_and(|it| it < count))
+        });
+        unknown.map_or(Ok(()), |(name, _)| {
+            check(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, Some(name.clone()))
+        })
     }
 
     pub async fn drop_receipt(&self, group: &str) -> Result<(), AdminError> {

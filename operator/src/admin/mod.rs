@@ -18,7 +18,7 @@ use klamm_wire::{BrokerId, ErrorCode, Request};
 pub use backlog::{Backlog, RecordTimes};
 pub use connections::Connections;
 pub use groups::{Group, GroupMember, RECEIPT_TOPIC, Receipt};
-pub use moves::{Disk, Move, Moving};
+pub use moves::{Disk, Move};
 pub use offsets::{Edge, Log, Offsets};
 #[cfg(test)]
 pub use topics::PartitionLayout;
@@ -43,6 +43,9 @@ pub enum AdminError {
     NoPod(BrokerId),
     #[error("cannot reach {pod}: {cause}")]
     Unreachable { pod: String, cause: String },
+    /// It names no pod: those tried take turns, and each new message would be a write of a status.
+    #[error("cannot reach a ready broker: {0}")]
+    AllUnreachable(String),
     #[error("the brokers answered {code}{}", .message.iter().map(|it| format!(": {it}")).collect::<String>())]
     Refused { code: ErrorCode, message: Option<String> },
     #[error("a broker's answer left out what was asked")]
@@ -121,6 +124,9 @@ impl<'a> Admin<'a> {
         for pod in candidates.into_iter().take(MAX_BROKERS_TRIED) {
             match connections.call(pod, None, &request, READ_TIMEOUT).await.and_then(Roster::read) {
                 Ok(roster) => return Ok(Self { connections, contact: pod.id, pods, roster }),
+                Err(AdminError::Unreachable { cause, .. }) => {
+                    failure = AdminError::AllUnreachable(cause);
+                }
                 Err(error) => failure = error,
             }
         }

@@ -53,6 +53,14 @@ impl Admin<'_> {
         &self,
         names: impl IntoIterator<Item = &str>,
     ) -> Result<BTreeMap<String, Layout>, AdminError> {
+        self.layouts_at(self.contact, names).await
+    }
+
+    pub(super) async fn layouts_at(
+        &self,
+        broker: BrokerId,
+        names: impl IntoIterator<Item = &str>,
+    ) -> Result<BTreeMap<String, Layout>, AdminError> {
         let topic =
             |name: &str| MetadataRequestTopic { name: Some(name.to_owned()), ..Default::default() };
         let request = MetadataRequest {
@@ -60,7 +68,7 @@ impl Admin<'_> {
             allow_auto_topic_creation: false,
             ..Default::default()
         };
-        let response = self.read(self.contact, &request).await?;
+        let response = self.read(broker, &request).await?;
         check(response.error_code, None)?;
         let mut layouts = BTreeMap::new();
         for topic in response.topics {
@@ -127,17 +135,17 @@ impl Admin<'_> {
         check(result.error_code, result.error_message)
     }
 
-    /// Succeeds also if there is no such topic.
-    pub async fn delete_topic(&self, name: &str) -> Result<(), AdminError> {
+    /// Says whether there was such a topic.
+    pub async fn delete_topic(&self, topic_id: TopicId) -> Result<bool, AdminError> {
         let request = DeleteTopicsRequest {
-            topics: vec![DeleteTopicState { name: Some(name.to_owned()), topic_id: TopicId::NONE }],
+            topics: vec![DeleteTopicState { name: None, topic_id }],
             topic_names: Vec::new(),
             timeout_ms: BROKER_WRITE_TIMEOUT_MS,
         };
         let result = only(self.write(&request).await?.responses)?;
         match result.error_code {
-            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Ok(()),
-            code => check(code, result.error_message),
+            ErrorCode::UNKNOWN_TOPIC_ID => Ok(false),
+            code => check(code, result.error_message).map(|()| true),
         }
     }
 

@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use finalizer::remove_finalizers;
 pub use index::Claims;
 use k8s_openapi::NamespaceResourceScope;
-use kube::Resource;
 use kube::runtime::events::EventType;
+use kube::{Api, Resource, ResourceExt};
 use plan::Disposal;
 pub use plan::{is_refusal, paused};
 use schemars::JsonSchema;
@@ -49,8 +49,8 @@ pub trait Claimant:
     fn claimed_name(&self) -> &str;
     fn deletion_policy(&self) -> DeletionPolicy;
     fn summary(&self) -> Option<&Summary>;
-    /// Succeeds if the thing is gone already. An error says why the deletion waits.
-    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<(), Verdict>;
+    /// Says whether there was anything to delete. An error says why the deletion waits.
+    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<bool, Verdict>;
 }
 
 /// Where a resource stands. `resource` is the version whose status may be written.
@@ -76,11 +76,14 @@ pub async fn settle<'a, K: Claimant>(
 ) -> kube::Result<Standing<'a, K>> {
     let held = held_cluster(resource, claims, context);
     let disposal = plan::disposal(resource, held.is_ok());
-    if let (Disposal::Delete, Ok(cluster)) = (disposal, &held)
-        && let Err(cause) = delete(resource, cluster, context).await
-    {
-        let verdict = plan::deletion_waits::<K>(&cause);
-        return Ok(Standing::Barred { resource: Cow::Borrowed(resource), verdict });
+    if let (Disposal::Delete, Ok(cluster)) = (disposal, &held) {
+        if !is_current(resource, context).await? {
+            return Ok(Standing::Gone);
+        }
+        if let Err(cause) = delete(resource, cluster, context).await {
+            let verdict = plan::deletion_waits::<K>(&cause);
+            return Ok(Standing::Barred { resource: Cow::Borrowed(resource), verdict });
+        }
     }
     let current = finalizer::set(resource, disposal == Disposal::Guard, context).await?;
     Ok(match (current.filter(|it| it.meta().deletion_timestamp.is_none()), held) {
@@ -105,6 +108,14 @@ pub fn is_unsettled(resource: &impl Claimant) -> bool {
     finalizer::is_on(resource) != (plan::disposal(resource, true) == Disposal::Guard)
 }
 
+/// No data is deleted on a cache's word: the policy may have been changed to `Retain` since.
+async fn is_current<K: Claimant>(resource: &K, context: &Context) -> kube::Result<bool> {
+    let namespace = resource.namespace().unwrap_or_default();
+    let api = Api::<K>::namespaced(context.client.clone(), &namespace);
+    let stored = api.get_opt(&resource.name_any()).await?;
+    Ok(stored.is_some_and(|stored| stored.resource_version() == resource.resource_version()))
+}
+
 async fn delete<K: Claimant>(
     resource: &K,
     cluster: &KafkaCluster,
@@ -113,8 +124,9 @@ async fn delete<K: Claimant>(
     if cluster.spec.paused {
         return Err(paused("delete it"));
     }
-    resource.delete_claimed(&Admin::connect(context, cluster).await?).await?;
-    let note = format!("deleted the {} {:?}", K::NOUN, resource.claimed_name());
-    announce(context, resource, EventType::Normal, "Deleted", &note).await;
+    if resource.delete_claimed(&Admin::connect(context, cluster).await?).await? {
+        let note = format!("deleted the {} {:?}", K::NOUN, resource.claimed_name());
+        announce(context, resource, EventType::Normal, "Deleted", &note).await;
+    }
     Ok(())
 }

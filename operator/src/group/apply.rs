@@ -54,23 +54,27 @@ impl Effects for Live<'_> {
                 code: ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::REBALANCE_IN_PROGRESS,
                 ..
             }) => Ok(()),
+            Err(error @ AdminError::Refused { code: ErrorCode::INVALID_CONFIG, .. }) => {
+                Err(Verdict::blocked("InvalidConfig", error.to_string()))
+            }
             Err(error) => Err(error.into()),
         }
     }
 }
 
 /// Deletes the group with its offsets and settings, or says why that has to wait.
-pub async fn delete(group: &str, admin: &Admin<'_>) -> Result<(), Verdict> {
-    match admin.delete_group(group).await {
-        Ok(()) | Err(AdminError::Refused { code: ErrorCode::GROUP_ID_NOT_FOUND, .. }) => {}
+pub async fn delete(group: &str, admin: &Admin<'_>) -> Result<bool, Verdict> {
+    let existed = match admin.delete_group(group).await {
+        Ok(()) => true,
+        Err(AdminError::Refused { code: ErrorCode::GROUP_ID_NOT_FOUND, .. }) => false,
         Err(AdminError::Refused { code: ErrorCode::NON_EMPTY_GROUP, .. }) => {
             return Err(Verdict::waiting("GroupNotEmpty", "it has members, which must stop first"));
         }
         Err(error) => return Err(error.into()),
-    }
+    };
     let overrides = admin.group_overrides(group).await?;
     if !overrides.is_empty() {
         admin.alter_group(group, &overrides.into_keys().map(|key| (key, None)).collect()).await?;
     }
-    Ok(())
+    Ok(existed)
 }

@@ -41,7 +41,8 @@ pub async fn reconcile(
     let outcome = match claim::settle(group, &context.group_claims, context).await? {
         Standing::Holder { resource, cluster } => match Admin::connect(context, &cluster).await {
             Ok(admin) => {
-                pass::converge(resource.into_owned(), &Live { context, admin, times }).await?
+                let live = Live { context, admin, times };
+                pass::converge(resource.into_owned(), cluster.spec.paused, &live).await?
             }
             Err(error) => unseen(resource, error.into()),
         },
@@ -74,7 +75,7 @@ impl Claimant for ConsumerGroup {
         Some(&self.status.as_ref()?.summary)
     }
 
-    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<(), Verdict> {
+    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<bool, Verdict> {
         apply::delete(self.group_id(), admin).await
     }
 }

@@ -4,7 +4,8 @@ use super::ConsumerGroup;
 use super::observe::Observed;
 use super::plan::{Plan, Step, plan};
 use super::status::Ledger;
-use crate::status::Verdict;
+use crate::claim;
+use crate::status::{Verdict, listed};
 
 /// Start, reset, remove the receipt, and one to spare.
 const MAX_ROUNDS: usize = 4;
@@ -27,6 +28,7 @@ pub trait Effects {
 /// means that the resource has changed meanwhile.
 pub async fn converge(
     mut resource: ConsumerGroup,
+    is_paused: bool,
     effects: &impl Effects,
 ) -> kube::Result<Option<(ConsumerGroup, Plan)>> {
     let mut rounds = 0;
@@ -35,6 +37,10 @@ pub async fn converge(
             Ok(observed) => plan(&resource.spec, resource.ledger(), &observed),
             Err(verdict) => Plan::unseen(resource.ledger(), verdict),
         };
+        if is_paused && !plan.steps.is_empty() {
+            plan.ready = claim::paused(&listed(plan.steps.drain(..)));
+            plan.status.ledger = resource.ledger();
+        }
         if plan.steps.is_empty() || rounds == MAX_ROUNDS {
             return Ok(Some((resource, plan)));
         }

@@ -68,10 +68,11 @@ pub fn plan(spec: &ConsumerGroupSpec, mut ledger: Ledger, observed: &Observed) -
     let configure = configure(spec, observed, &mut ledger.managed_config);
     let start = start(spec, observed);
     // A shift counts from where `startFrom` puts a partition, so it waits for that.
-    let reset = if matches!(start, Ok(Some(_))) {
-        Ok(None)
-    } else {
-        reset::plan(spec, observed, &mut ledger)
+    let is_shift = spec.reset.as_ref().is_some_and(|reset| reset.shift_by.is_some());
+    let reset = match start {
+        Ok(Some(_)) => Ok(None),
+        Err(_) if is_shift && observed.group.members.is_empty() => Ok(None),
+        _ => reset::plan(spec, observed, &mut ledger),
     };
 
     let (mut steps, mut obstacle) = (Vec::from_iter(drop_receipt), None);

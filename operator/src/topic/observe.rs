@@ -21,13 +21,13 @@ pub struct LiveTopic {
 pub struct LivePartition {
     /// The replicas that it has once no move is under way.
     pub target: Vec<BrokerId>,
-    /// During a move, how many replicas it has without those being added.
-    pub moving_from: Option<usize>,
+    /// During a move, its replicas without those being added.
+    pub moving_from: Option<Vec<BrokerId>>,
 }
 
 impl LivePartition {
     pub fn replicas(&self) -> usize {
-        self.moving_from.unwrap_or(self.target.len())
+        self.moving_from.as_ref().unwrap_or(&self.target).len()
     }
 }
 
@@ -55,8 +55,8 @@ async fn read(name: &str, admin: &Admin<'_>) -> Result<Option<LiveTopic>, AdminE
 
     let partitions = after.partitions.into_iter().enumerate().map(|(position, now)| {
         if let Some(moving) = moves.get(&(name.to_owned(), now.index)) {
-            let kept = moving.target.len().saturating_sub(moving.adding.len());
-            let moving_from = Some(kept + moving.removing.len());
+            let kept = moving.target.iter().filter(|id| !moving.adding.contains(id));
+            let moving_from = Some(kept.chain(&moving.removing).copied().collect());
             return LivePartition { target: moving.target.clone(), moving_from };
         }
         // A move that ended or began between the reads shows in one of them, as both the old and
@@ -74,7 +74,7 @@ impl From<&klamm_metadata::Topic> for LiveTopic {
             target: partition.target().to_vec(),
             moving_from: partition.moving.as_ref().map(|moving| {
                 let is_added = |id| moving.to.contains(id) && !moving.from.contains(id);
-                partition.replicas.iter().filter(|&id| !is_added(id)).count()
+                partition.replicas.iter().filter(|&id| !is_added(id)).copied().collect()
             }),
         });
         Self { id: topic.id, partitions: partitions.collect(), overrides: topic.configs.clone() }

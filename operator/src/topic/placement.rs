@@ -122,6 +122,16 @@ fn resize(wanted: usize, live: &LiveTopic, observed: &Observed) -> Result<Moves,
     if live.partitions.iter().all(|partition| partition.target.len() == wanted) {
         return Ok(Vec::new());
     }
+    // Going back copies nothing, so it waits for no broker: one that is down may be the reason.
+    let undone = live.partitions.iter().enumerate().filter_map(|(index, partition)| {
+        let origin = partition.moving_from.as_ref()?;
+        (origin.len() == wanted && partition.target.len() != wanted)
+            .then(|| (index, origin.clone()))
+    });
+    let undone: Moves = undone.collect();
+    if !undone.is_empty() {
+        return Ok(undone);
+    }
     check_broker_count(wanted, observed.cluster)?;
     check_all_serving(observed)?;
     let placed = live.partitions.iter().map(|partition| Placed {

@@ -90,7 +90,8 @@ pub fn plan(topic: &Topic, configs: &Configs, before: &TopicStatus, observed: &O
             let create = |placement| Step::Create { placement, configs: configs.clone() };
             let obstacle =
                 placement::creation(spec, observed).map(|it| steps.push(create(it))).err();
-            (TopicStatus::default(), obstacle)
+            // The id stays, so that a creation which had to wait is still known to replace a topic.
+            (TopicStatus { topic_id: before.topic_id.clone(), ..Default::default() }, obstacle)
         }
         Some(live) => {
             let status = status(live, configs, before);

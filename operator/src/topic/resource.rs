@@ -130,8 +130,11 @@ impl Claimant for Topic {
         self.status.as_ref().map(|status| &status.summary)
     }
 
-    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<(), Verdict> {
-        Ok(admin.delete_topic(self.claimed_name()).await?)
+    /// By id, so that a topic which this resource has never made or adopted stays.
+    async fn delete_claimed(&self, admin: &Admin<'_>) -> Result<bool, Verdict> {
+        let id = self.status.as_ref().and_then(|status| status.topic_id.as_ref()?.parse().ok());
+        let Some(id) = id else { return Ok(false) };
+        Ok(admin.delete_topic(id).await?)
     }
 }
 

@@ -33,6 +33,7 @@ fn a_group_is_started_watched_reset_configured_and_deleted() {
     each_kind_of_reset_applies_once(&install);
     a_reset_that_could_not_be_recorded_is_not_repeated(&install, &client);
     settings_are_put_back_and_removed(&install, &client);
+    a_pause_holds_groups_and_topics(&install, &client);
     a_moving_lag_is_written_every_five_seconds_at_most(&install, &client);
     only_the_delete_policy_deletes(&install, &client);
 }
@@ -44,6 +45,10 @@ fn impossible_specs_are_refused(install: &Install) {
         (json!({"reset": {"id": "a"}}), "exactly one of"),
         (json!({"reset": {"id": "a", "to": "latest", "shiftBy": 1}}), "exactly one of"),
         (json!({"reset": {"to": "latest"}}), "spec.reset.id"),
+        (
+            json!({"reset": {"id": "a", "topics": ["orders"], "offsets": [{"topic": "orders", "partition": 0, "offset": 0}]}}),
+            "offsets name their own topics",
+        ),
     ] {
         let refusal = install.try_apply(&manifest("ConsumerGroup", "bad", spec)).unwrap_err();
         assert!(refusal.contains(complaint), "{refusal}");
@@ -71,6 +76,8 @@ fn start_from_places_a_new_group_and_lag_follows(install: &Install, client: &Cli
     });
     install.apply(&manifest("ConsumerGroup", "billing", spec));
     let group = install.await_ready(GROUP);
+    let renamed = install.try_apply(&manifest("ConsumerGroup", "billing", json!({"groupId": "x"})));
+    assert!(renamed.unwrap_err().contains("groupId cannot change"));
     let lag = |name, lag| {
         json!({
             "name": name,
@@ -239,6 +246,23 @@ fn settings_are_put_back_and_removed(install: &Install, client: &Client) {
     install.edit(GROUP, json!({"config": null}));
     install.await_ready(GROUP);
     await_settings(json!({HEARTBEAT: "6000"}));
+}
+
+fn a_pause_holds_groups_and_topics(install: &Install, client: &Client) {
+    let offsets = || client.group(ID).unwrap()["offsets"]["refunds"].take();
+    install.edit("kafkacluster/main", json!({"paused": true}));
+    install.await_status("kafkacluster/main", "is paused", |_| true);
+    ask_for_reset(install, "held", json!({"shiftBy": 1, "topics": ["refunds"]}));
+    install.edit("topic/refunds", json!({"partitions": 2}));
+    for resource in [GROUP, "topic/refunds"] {
+        install.await_not_ready(resource, "ClusterPaused");
+    }
+    assert_eq!(offsets(), json!({"0": 60}));
+
+    install.edit("kafkacluster/main", json!({"paused": false}));
+    await_reset(install, "held", "Applied");
+    // `startFrom` also places a partition that comes later.
+    observe_until("both are placed", || Ok(offsets()), |it| it["0"] == 61 && it["1"].is_i64());
 }
 
 fn a_moving_lag_is_written_every_five_seconds_at_most(install: &Install, client: &Client) {

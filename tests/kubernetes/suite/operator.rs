@@ -110,7 +110,10 @@ fn an_idle_system_writes_nothing_but_leases(install: &Install, leader: &str) {
     let writes = || install.operator_metric(leader, WRITES).unwrap();
     let renewal = || install.get(LEASE)["spec"]["renewTime"].take();
     let (before, renewed) = ((versions(install), writes()), renewal());
-    await_a_pass_over_each_kind(install, leader, passes(install, leader).unwrap());
+    // A Topic that matches gets no pass. Two passes over a group take as long as a sweep of them.
+    let [clusters, topics, groups] = passes(install, leader).unwrap();
+    await_passes(install, leader, [clusters + 1.0, topics, groups + 2.0]);
+    assert_eq!(passes(install, leader).unwrap()[1], topics);
     assert_eq!((versions(install), writes()), before);
     assert_ne!(renewal(), renewed);
 }
@@ -123,7 +126,7 @@ fn a_clean_stop_hands_over_without_an_expiry(install: &Install, leader: &str) {
     let log = install.kubectl(&["logs", &successor]);
     assert!(!log.contains(EXPIRED), "{log}");
 
-    await_a_pass_over_each_kind(install, &successor, [0.0; 3]);
+    await_passes(install, &successor, [1.0; 3]);
     assert_eq!(versions(install), before, "a new leader has changed something");
 }
 
@@ -158,10 +161,10 @@ fn passes(install: &Install, pod: &str) -> Result<[f64; 3], String> {
     Ok([clusters?, topics?, groups?])
 }
 
-fn await_a_pass_over_each_kind(install: &Install, pod: &str, before: [f64; 3]) {
-    for (kind, before) in KINDS.into_iter().zip(before) {
+fn await_passes(install: &Install, pod: &str, totals: [f64; 3]) {
+    for (kind, total) in KINDS.into_iter().zip(totals) {
         let count = || install.operator_metric(pod, &format!("{PASSES}{{kind=\"{kind}\""));
-        observe_until(&format!("a {kind} has had a pass"), count, |&count| count > before);
+        observe_until(&format!("each {kind} has had its passes"), count, |&count| count >= total);
     }
 }
 

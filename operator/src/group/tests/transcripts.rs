@@ -97,6 +97,30 @@ fn start_from_places_only_partitions_without_a_commit_and_goes_before_a_shift() 
 }
 
 #[test]
+fn a_shift_waits_while_start_from_cannot_place_its_base() {
+    let world = World::new();
+    let reset = json!({"id": "a", "shiftBy": 5});
+    for start in ["2026-02-31T00:00:00Z", "latest"] {
+        world.edit(json!({"topics": ["orders"], "startFrom": start, "reset": reset}));
+        world.pass();
+    }
+    assert_snapshot!(world.state().transcript);
+}
+
+#[test]
+fn a_paused_cluster_holds_every_step() {
+    let world = World::new();
+    let config = json!({"consumer.session.timeout.ms": 50_000});
+    world.edit(json!({"config": config, "reset": {"id": "a", "to": "latest"}}));
+    for is_paused in [true, false] {
+        world.state().say(format!("paused: {is_paused}"));
+        world.state().is_paused = is_paused;
+        world.pass();
+    }
+    assert_snapshot!(world.state().transcript);
+}
+
+#[test]
 fn settings_are_made_put_back_and_removed_and_those_of_others_stay() {
     let (world, session) = (World::new(), "consumer.session.timeout.ms");
     world.state().brokers.overrides = parse(json!({"consumer.heartbeat.interval.ms": "6000"}));

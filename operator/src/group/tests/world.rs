@@ -39,6 +39,7 @@ pub struct State {
     pub brokers: Observed,
     /// Every version of the resource, any of which a cache may still hold.
     pub versions: Vec<ConsumerGroup>,
+    pub is_paused: bool,
     pub fates: VecDeque<Fate>,
     /// Each reset that the brokers carried out: its id, and the commits before and after.
     pub resets: Vec<(String, Offsets, Offsets)>,
@@ -120,6 +121,7 @@ impl World {
         let mut state = State {
             brokers,
             versions: vec![parse(resource)],
+            is_paused: false,
             fates: VecDeque::new(),
             resets: Vec::new(),
             transcript: String::new(),
@@ -159,9 +161,10 @@ impl World {
         let cached = state.versions[state.versions.len().saturating_sub(1 + stale)].clone();
         state.fates = fates.iter().copied().collect();
         state.say("pass");
+        let is_paused = state.is_paused;
         drop(state);
         let pass = async {
-            let (resource, plan) = converge(cached, self).await.ok()??;
+            let (resource, plan) = converge(cached, is_paused, self).await.ok()??;
             self.fate().await;
             self.state().write(&resource, plan.status)?;
             self.state().say(format!("  {}", plan.ready));

@@ -99,6 +99,28 @@ fn the_replication_factor_changes_a_few_partitions_at_a_time() {
 }
 
 #[test]
+fn putting_the_old_replication_factor_back_cancels_its_moves() {
+    let mut story = Story::new(3);
+    story.edit(json!({"assignments": [[0, 1], [0, 1], [1, 0]]}));
+    story.edit(json!({"replicas": 3}));
+    story.then("broker 2 goes down", |world| world.roster.serving.retain(|id| id.0 != 2));
+    story.edit(json!({"replicas": 2}));
+    story.show_replicas();
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn a_topic_that_waits_to_be_made_again_remembers_that_it_existed() {
+    let mut world = World::new(3);
+    world.pass();
+    let id = world.topic.status.as_ref().unwrap().topic_id.clone().unwrap();
+    world.delete_elsewhere();
+    world.roster = roster(2);
+    assert_eq!(world.pass().1.reason, "WaitingForBrokers");
+    assert_eq!(world.topic.status.unwrap().topic_id, Some(id));
+}
+
+#[test]
 fn a_rebalance_is_no_business_of_a_topic_that_it_may_move() {
     let mut story = Story::new(3);
     story.edit(json!({"assignments": [[0, 1]]}));

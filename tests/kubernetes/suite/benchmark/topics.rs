@@ -39,7 +39,7 @@ fn two_thousand_topics_turn_ready() {
             // Listing them all is too costly to poll with.
             install.await_ready(&format!("topic/t-{}", count - 1));
             observe_until("all are Ready", || ready_topics(&install), |&ready| ready == count);
-            println!("{count} Topics: kubectl apply took {applied:.1?}, and all were Ready {:.1?} after it began", start.elapsed());
+            println!("{count} Topics: kubectl apply took {applied:.1?}, and all were Ready {:.1?} after it began (target: 60 s)", start.elapsed());
         });
         while !applying.is_finished() {
             thread::sleep(SAMPLE_INTERVAL);
@@ -47,7 +47,10 @@ fn two_thousand_topics_turn_ready() {
         }
     });
     let [cpu, passes, writes] = [CPU, PASSES, WRITES].map(|name| metric(&operator, name));
-    println!("the operator: at most {:.1} MiB, {cpu} s of CPU, {passes} passes", mib(peak));
+    println!(
+        "the operator: at most {:.1} MiB (target: 64), {cpu} s of CPU, {passes} passes",
+        mib(peak)
+    );
 
     thread::sleep(IDLE);
     println!(
