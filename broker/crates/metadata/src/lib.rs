@@ -30,7 +30,7 @@ pub use image::Image;
 pub use klamm_settings::{Configs, Endpoint};
 pub use load::Load;
 pub use placement::{Candidate, PlacementError, place};
-pub use rebalance::{Host, Placed, Scope, rebalance};
+pub use rebalance::{Change, Host, Placed, Scope, rebalance, stages};
 pub use record::Record;
 pub use topic::{
     Deletion, INTERNAL_TOPICS, Move, OFFSETS_TOPIC, Partition, TRANSACTIONS_TOPIC, Topic,

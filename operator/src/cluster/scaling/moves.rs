@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_metadata::{
-    Host, Image, OFFSETS_TOPIC, Partition, Placed, Scope, TRANSACTIONS_TOPIC, Topic, rebalance,
+    Change, Host, Image, OFFSETS_TOPIC, Partition, Placed, Scope, TRANSACTIONS_TOPIC, Topic,
+    rebalance, stages,
 };
 use klamm_wire::BrokerId;
 
@@ -45,6 +46,11 @@ impl Entry<'_> {
     fn is_in_flight(&self) -> bool {
         self.partition.moving.is_some() || !self.partition.adding.is_empty()
     }
+
+    /// Those of `target` that would have to copy it.
+    fn newcomers(&self, target: &[BrokerId]) -> impl Iterator<Item = BrokerId> {
+        target.iter().copied().filter(|id| !self.basis.contains(id))
+    }
 }
 
 pub fn next_batch(situation: &Situation, image: &Image) -> Result<Batch, Verdict> {
@@ -70,7 +76,7 @@ pub fn next_batch(situation: &Situation, image: &Image) -> Result<Batch, Verdict
     }
     let changes = rebalance(&hosts, &placed, Scope::Even)
         .map_err(|error| Verdict::blocked("TooFewReplicas", error.to_string()))?;
-    Ok(pick(situation, image, &entries, changes.into_iter().collect()))
+    Ok(pick(situation, image, &entries, changes, |copies| stages(&hosts, &placed, copies)))
 }
 
 fn entries<'a>(
@@ -139,10 +145,13 @@ fn pick(
     &Situation { cluster, disks, .. }: &Situation,
     image: &Image,
     entries: &[Entry],
-    mut changes: BTreeMap<usize, Vec<BrokerId>>,
+    mut changes: Vec<Change>,
+    into_stages: impl FnOnce(Vec<Change>) -> Vec<Vec<Change>>,
 ) -> Batch {
+    let mut redirected: BTreeMap<_, _> =
+        changes.extract_if(.., |(at, _)| entries[*at].is_in_flight()).collect();
     let (mut batch, mut room) = (Batch::default(), Room::new(disks, image));
-    let (mut cramped, mut leaderless, mut uncopied) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let (mut cramped, mut leaderless) = (BTreeSet::new(), Vec::new());
     let to = |entry: &Entry, replicas| Move {
         topic: entry.topic.name.clone(),
         partition: entry.index,
@@ -151,7 +160,7 @@ fn pick(
 
     for (position, entry) in entries.iter().enumerate().filter(|(_, it)| it.is_in_flight()) {
         let Entry { topic, index, partition, bytes, .. } = *entry;
-        let target = changes.remove(&position).unwrap_or_else(|| entry.basis.to_vec());
+        let target = redirected.remove(&position).unwrap_or_else(|| entry.basis.to_vec());
         for &id in &target {
             if partition.adding.contains(&id) || !partition.replicas.contains(&id) {
                 let missing = bytes.saturating_sub(size_on(disks, id, topic, index));
@@ -166,32 +175,43 @@ fn pick(
     }
     let is_stalled = !cramped.is_empty();
 
-    // By index, so that a batch has some partitions of many topics rather than all of a busy one.
-    let mut changes: Vec<_> =
-        changes.into_iter().map(|(at, target)| (&entries[at], target)).collect();
-    changes.sort_by_key(|(entry, _)| entry.index);
-    for (entry, target) in changes {
-        let newcomers = || target.iter().copied().filter(|id| !entry.basis.contains(id));
-        if newcomers().next().is_none() {
-            uncopied.push((entry, target));
-            continue;
+    let (mut copies, uncopied): (Vec<_>, Vec<_>) = changes
+        .into_iter()
+        .partition(|(at, target)| entries[*at].newcomers(target).next().is_some());
+    let planned = copies.len();
+    let mut fits = |room: &Room, (at, target): &Change| {
+        let too_small =
+            entries[*at].newcomers(target).find(|&id| !room.has(id, entries[*at].bytes));
+        cramped.extend(too_small.filter(|_| !is_stalled));
+        too_small.is_none()
+    };
+    copies.retain(|change @ (at, target)| {
+        let entry = &entries[*at];
+        batch.bytes_left = entry
+            .newcomers(target)
+            .fold(batch.bytes_left, |sum, _| sum.saturating_add(entry.bytes));
+        fits(&room, change)
+    });
+    let held_back = planned - copies.len();
+    let stages = into_stages(copies);
+    batch.waiting = count(held_back + stages.iter().map(Vec::len).sum::<usize>());
+    for stage in stages {
+        // A stage starts whole, so one that is above the limit starts alone.
+        let moving = batch.moving.saturating_add(count(stage.len()));
+        let has_turn = batch.moving == 0 || moving <= cluster.spec.rebalance.concurrent_moves;
+        if !has_turn || !stage.iter().all(|change| fits(&room, change)) {
+            break;
         }
-        batch.bytes_left =
-            newcomers().fold(batch.bytes_left, |sum, _| sum.saturating_add(entry.bytes));
-        let too_small = newcomers().find(|&id| !room.has(id, entry.bytes));
-        if too_small.is_some() || batch.moving >= cluster.spec.rebalance.concurrent_moves {
-            cramped.extend(too_small.filter(|_| !is_stalled));
-            batch.waiting += 1;
-        } else {
-            newcomers().for_each(|id| room.take(id, entry.bytes));
-            batch.moving += 1;
-            batch.moves.push(to(entry, target));
+        (batch.moving, batch.waiting) = (moving, batch.waiting - count(stage.len()));
+        for (at, target) in stage {
+            entries[at].newcomers(&target).for_each(|id| room.take(id, entries[at].bytes));
+            batch.moves.push(to(&entries[at], target));
         }
     }
     // Last, since a later plan may choose other copies, and so other leaders.
     if batch.waiting == 0 {
         let uncopied = uncopied.into_iter().take(MAX_UNCOPIED_MOVES);
-        batch.moves.extend(uncopied.map(|(entry, target)| to(entry, target)));
+        batch.moves.extend(uncopied.map(|(at, target)| to(&entries[at], target)));
     }
 
     if !leaderless.is_empty() {
@@ -207,4 +227,8 @@ fn pick(
         batch.obstacle = Some(Verdict::blocked("NotEnoughSpace", message));
     }
     batch
+}
+
+fn count(moves: usize) -> i32 {
+    moves.try_into().unwrap_or(i32::MAX)
 }

@@ -87,12 +87,12 @@ fn lag_counts_from_the_commit_or_else_from_the_start_of_the_log() {
       partitionCount: 0
     lag: 40
     lagSeconds: 44
-    oldestUnreadTime: 1970-01-01T00:00:20Z
+    oldestUnreadTime: "1970-01-01T00:00:20Z"
     topics:
     - name: orders
       lag: 40
       lagSeconds: 44
-      oldestUnreadTime: 1970-01-01T00:00:20Z
+      oldestUnreadTime: "1970-01-01T00:00:20Z"
       uncommittedPartitions: 1
     "#);
 }
@@ -134,7 +134,8 @@ fn a_commit_past_the_end_hides_no_other_lag() {
 
 #[test]
 fn a_group_that_nobody_has_used_has_everything_to_read() {
-    let plan = plan_for(json!({}), Ok(Observed { group: Group::default(), ..reading_orders() }));
+    let unused = Observed { group: Group::default(), ..reading_orders() };
+    let plan = plan_for(json!({"topics": ["orders"]}), Ok(unused));
     assert_eq!(
         (plan.status.state.as_deref(), plan.status.total.lag),
         (Some("NotFound"), Some(130))
@@ -174,6 +175,7 @@ fn a_huge_group_has_a_small_status_with_true_totals_and_its_worst_topics() {
     for lag in 0..1000 {
         let name = format!("topic-{lag}");
         observed.topics.insert(name.clone(), layout(1, 3));
+        observed.group.commits.insert(name.clone(), parse(json!({"0": 0})));
         observed.starts.insert(name.clone(), parse(json!({"0": 0})));
         observed.ends.insert(name, parse(json!({"0": lag})));
     }

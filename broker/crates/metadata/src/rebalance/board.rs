@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use klamm_wire::BrokerId;
 
-use super::{Host, Placed};
+use super::{Change, Host, Placed};
 
 /// A topic's spread is tracked if it has a partition for every so many hosts. That bounds the
 /// tables by the partitions, and a smaller topic hardly meets itself.
@@ -27,6 +27,8 @@ struct Row {
     topic: Option<usize>,
     /// False for a pinned partition whose preferred leader is on no host.
     is_led: bool,
+    /// When it last gained a replica, by `Board::clock`.
+    moved_at: usize,
 }
 
 pub struct Board<'a> {
@@ -40,6 +42,7 @@ pub struct Board<'a> {
     rows: Vec<Row>,
     cells: Vec<usize>,
     topic_shares: Vec<Share>,
+    clock: usize,
 }
 
 impl<'a> Board<'a> {
@@ -59,6 +62,7 @@ impl<'a> Board<'a> {
             rows: Vec::with_capacity(partitions.len()),
             cells: Vec::new(),
             topic_shares: Vec::new(),
+            clock: 0,
         };
         let seats: HashMap<BrokerId, usize> = hosts.iter().map(|host| host.id).zip(0..).collect();
         for of_topic in partitions.chunk_by(|left, right| left.topic == right.topic) {
@@ -76,7 +80,7 @@ impl<'a> Board<'a> {
                 if !placed.pinned {
                     board.cells.resize(start + len.max(placed.replication_factor), 0);
                 }
-                board.rows.push(Row { start, len, topic, is_led });
+                board.rows.push(Row { start, len, topic, is_led, moved_at: 0 });
                 board.count(board.rows.len() - 1, 1);
             }
         }
@@ -135,6 +139,7 @@ impl<'a> Board<'a> {
         self.cells[*start + *len] = seat;
         *len += 1;
         self.count(row, 1);
+        self.stamp(row);
     }
 
     pub fn remove(&mut self, row: usize, seat: usize) {
@@ -147,6 +152,12 @@ impl<'a> Board<'a> {
     /// The newcomer takes the other's place in the order, and so perhaps its leadership.
     pub fn replace(&mut self, row: usize, from: usize, to: usize) {
         self.edit(row, from, |seats, position| seats[position] = to);
+        self.stamp(row);
+    }
+
+    fn stamp(&mut self, row: usize) {
+        self.clock += 1;
+        self.rows[row].moved_at = self.clock;
     }
 
     pub fn promote(&mut self, row: usize, seat: usize) {
@@ -164,7 +175,7 @@ impl<'a> Board<'a> {
     }
 
     fn count(&mut self, row: usize, by: i32) {
-        let Row { start, len, topic, is_led } = self.rows[row];
+        let Row { start, len, topic, is_led, .. } = self.rows[row];
         let bytes = self.size(row) * i128::from(by);
         for (position, &seat) in self.cells[start..start + len].iter().enumerate() {
             self.bytes[seat] += bytes;
@@ -176,9 +187,11 @@ impl<'a> Board<'a> {
         }
     }
 
-    pub fn changes(&self) -> Vec<(usize, Vec<BrokerId>)> {
+    pub fn changes(&self) -> Vec<Change> {
         let ids = |row| self.seats(row).iter().map(|&seat| self.hosts[seat].id);
         let is_changed = |&row: &usize| !ids(row).eq(self.partitions[row].replicas.iter().copied());
-        self.free_rows().filter(is_changed).map(|row| (row, ids(row).collect())).collect()
+        let mut changed: Vec<usize> = self.free_rows().filter(is_changed).collect();
+        changed.sort_by_key(|&row| self.rows[row].moved_at);
+        changed.into_iter().map(|row| (row, ids(row).collect())).collect()
     }
 }

@@ -19,36 +19,57 @@ type BySize = BTreeSet<(i128, usize)>;
 
 /// Ends, since every swap lowers the sum of the squares of the hosts' bytes.
 pub fn level(board: &mut Board) {
-    let mut seats: Vec<usize> = (0..board.seat_count()).collect();
-    let (least, most) = (board.bytes.iter().min(), board.bytes.iter().max());
-    if least.zip(most).is_none_or(|(&least, &most)| are_level(most, least)) {
+    if uneven_extremes(board).is_none() {
         return;
     }
-    let mut held = vec![Vec::new(); seats.len()];
+    let mut held = vec![Vec::new(); board.seat_count()];
     for row in board.free_rows() {
         board.seats(row).iter().for_each(|&seat| held[seat].push((board.size(row), row)));
     }
     let mut held: Vec<BySize> = held.into_iter().map(BySize::from_iter).collect();
 
-    let mut swapped = true;
-    while std::mem::take(&mut swapped) {
-        seats.sort_by_key(|&seat| Reverse(board.bytes[seat]));
-        let mut partners = seats.clone();
-        for &heavy in &seats {
-            partners.sort_by_key(|&seat| board.bytes[seat]);
-            let lighter = partners.iter().copied();
-            let mut lighter =
-                lighter.take_while(|&light| !are_level(board.bytes[heavy], board.bytes[light]));
-            let found = lighter.find_map(|light| Some((light, swap(board, &held, heavy, light)?)));
-            let Some((light, [large, small])) = found else { continue };
-            for (replica @ (_, row), from, to) in [(large, heavy, light), (small, light, heavy)] {
-                board.replace(row, from, to);
-                held[from].remove(&replica);
-                held[to].insert(replica);
-            }
-            swapped = true;
+    loop {
+        if round(board, &mut held, are_level) {
+            continue;
+        }
+        // Racks may keep the two extremes from swapping. Each can still swap with those between.
+        let Some((least, most)) = uneven_extremes(board) else { return };
+        let is_settled = |heavy, light| {
+            let twice_as_far = light - (heavy - light);
+            (heavy != most && light != least) || are_level(heavy, twice_as_far)
+        };
+        if !round(board, &mut held, is_settled) {
+            return;
         }
     }
+}
+
+/// Gives each host one swap with a lighter one at most, and returns whether there was any.
+fn round(board: &mut Board, held: &mut [BySize], is_settled: impl Fn(i128, i128) -> bool) -> bool {
+    let mut seats: Vec<usize> = (0..board.seat_count()).collect();
+    seats.sort_by_key(|&seat| Reverse(board.bytes[seat]));
+    let (mut partners, mut swapped) = (seats.clone(), false);
+    for heavy in seats {
+        partners.sort_by_key(|&seat| board.bytes[seat]);
+        let lighter = partners.iter().copied();
+        let mut lighter =
+            lighter.take_while(|&light| !is_settled(board.bytes[heavy], board.bytes[light]));
+        let found = lighter.find_map(|light| Some((light, swap(board, held, heavy, light)?)));
+        let Some((light, [large, small])) = found else { continue };
+        for (replica @ (_, row), from, to) in [(large, heavy, light), (small, light, heavy)] {
+            board.replace(row, from, to);
+            held[from].remove(&replica);
+            held[to].insert(replica);
+        }
+        swapped = true;
+    }
+    swapped
+}
+
+/// The least and the most bytes that a host has, unless they are level.
+fn uneven_extremes(board: &Board) -> Option<(i128, i128)> {
+    let (&least, &most) = board.bytes.iter().min().zip(board.bytes.iter().max())?;
+    (!are_level(most, least)).then_some((least, most))
 }
 
 fn are_level(heavy: i128, light: i128) -> bool {

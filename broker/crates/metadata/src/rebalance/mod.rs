@@ -4,10 +4,12 @@ mod board;
 mod bytes;
 mod counts;
 mod repair;
+mod stages;
 
 use klamm_wire::BrokerId;
 
 use self::board::Board;
+pub use self::stages::stages;
 use crate::PlacementError;
 
 /// A broker that may hold replicas. Any other has to give up those that it has.
@@ -42,7 +44,10 @@ pub enum Scope {
     Even,
 }
 
-/// Returns the new replicas of each partition that changes, with its index in `partitions`.
+/// A partition's index among those given, and its new replicas.
+pub type Change = (usize, Vec<BrokerId>);
+
+/// Returns the changes, in the order in which it settled on their brokers.
 ///
 /// `hosts` are distinct. The aims, from the strongest:
 ///
@@ -57,7 +62,7 @@ pub fn rebalance(
     hosts: &[Host],
     partitions: &[Placed],
     scope: Scope,
-) -> Result<Vec<(usize, Vec<BrokerId>)>, PlacementError> {
+) -> Result<Vec<Change>, PlacementError> {
     for &Placed { replication_factor, .. } in partitions.iter().filter(|it| !it.pinned) {
         if replication_factor == 0 {
             return Err(PlacementError::NoReplicas);

@@ -3,6 +3,7 @@
 mod admin;
 mod brokers;
 mod cluster;
+mod flow;
 mod format;
 mod moves;
 mod placement;

@@ -1,16 +1,19 @@
 //! What the planner promises, over many shapes of cluster, and some plans to read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use insta::assert_snapshot;
-use klamm_metadata::{Candidate, Host, Load, Placed, PlacementError, Scope, place, rebalance};
+use klamm_metadata::{
+    Candidate, Host, Load, Placed, PlacementError, Scope, place, rebalance, stages,
+};
 use klamm_wire::BrokerId;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use crate::cluster::ids;
+use crate::flow::Network;
 
 const MIB: u64 = 1 << 20;
 
@@ -45,11 +48,7 @@ fn created(hosts: &[Host], topics: &[(usize, usize)]) -> Vec<Row> {
     rows
 }
 
-fn plan(
-    hosts: &[Host],
-    rows: &[Row],
-    scope: Scope,
-) -> Result<Vec<(usize, Vec<BrokerId>)>, PlacementError> {
+fn placed(rows: &[Row]) -> Vec<Placed<'_>> {
     let placed = rows.iter().map(|Row { topic, replicas, factor, bytes, pinned }| Placed {
         topic: *topic,
         replicas,
@@ -57,7 +56,15 @@ fn plan(
         bytes: *bytes,
         pinned: *pinned,
     });
-    rebalance(hosts, &placed.collect::<Vec<_>>(), scope)
+    placed.collect()
+}
+
+fn plan(
+    hosts: &[Host],
+    rows: &[Row],
+    scope: Scope,
+) -> Result<Vec<(usize, Vec<BrokerId>)>, PlacementError> {
+    rebalance(hosts, &placed(rows), scope)
 }
 
 fn after(hosts: &[Host], rows: &[Row], scope: Scope) -> Vec<Row> {
@@ -88,6 +95,32 @@ fn copies(before: &[Row], after: &[Row]) -> usize {
 fn least_copies(hosts: &[Host], before: &[Row], after: &[Row]) -> usize {
     let (before, after) = (load(before), load(after));
     hosts.iter().map(|it| after.replicas(it.id).saturating_sub(before.replicas(it.id))).sum()
+}
+
+/// What the best plan that ends with these counts copies. Racks can put it above `least_copies`.
+fn fewest_copies(hosts: &[Host], before: &[Row], after: &[Row]) -> usize {
+    // So that no saving of copies is worth sharing a rack.
+    const SHARING: i64 = 1 << 20;
+    let (mut network, counts) = (Network::default(), load(after));
+    let (source, sink) = (network.node(), network.node());
+    let seats: Vec<usize> = hosts.iter().map(|_| network.node()).collect();
+    for (host, &seat) in hosts.iter().zip(&seats) {
+        network.connect(seat, sink, counts.replicas(host.id), 0);
+    }
+    for row in before {
+        let (partition, mut racks) = (network.node(), BTreeMap::new());
+        network.connect(source, partition, row.factor, 0);
+        for (host, &seat) in hosts.iter().zip(&seats) {
+            let rack = *racks.entry(host.rack.as_ref().ok_or(host.id)).or_insert_with(|| {
+                let rack = network.node();
+                network.connect(partition, rack, 1, 0);
+                network.connect(partition, rack, row.factor, SHARING);
+                rack
+            });
+            network.connect(rack, seat, 1, (!row.replicas.contains(&host.id)).into());
+        }
+    }
+    (network.least_cost(source, sink) % SHARING) as usize
 }
 
 fn racks_of(hosts: &[Host], replicas: &[BrokerId]) -> usize {
@@ -191,8 +224,13 @@ proptest! {
         let names = ["-", "a", "ab", "abc"][racks].repeat(12);
         let (hosts, rows) = (hosts(&names[..new]), created(&hosts(&names[..old]), &topics));
         let moved = after(&hosts, &rows, Scope::Even);
-        let (copies, least) = (copies(&rows, &moved), least_copies(&hosts, &rows, &moved));
-        prop_assert!(copies <= least + least / 10 + 2, "{copies} copies, and {least} at least");
+        let copies = copies(&rows, &moved);
+        let is_near = |least: usize| copies <= least + least / 10 + 2;
+        // The exact figure takes long, and is never lower.
+        if !is_near(least_copies(&hosts, &rows, &moved)) {
+            let fewest = fewest_copies(&hosts, &rows, &moved);
+            prop_assert!(fewest <= copies && is_near(fewest), "{copies} copies, and {fewest} would do");
+        }
     }
 
     #[test]
@@ -204,7 +242,7 @@ proptest! {
         }
     }
 
-    /// As the operator does it: it keeps no plan, and starts a few moves at a time.
+    /// As the operator does it: it keeps no plan, and starts a few stages at a time.
     #[test]
     fn planning_afresh_after_every_few_moves_comes_to_an_end(
         (hosts, start) in any_cluster(6, 24),
@@ -214,11 +252,14 @@ proptest! {
         let (mut rows, mut copied) = (start.clone(), 0);
         loop {
             let (before, mut changes) = (rows.clone(), plan(&hosts, &rows, Scope::Even).unwrap());
-            changes.retain(|(index, new)| new.iter().any(|id| !rows[*index].replicas.contains(id)));
+            let set = |ids: &[BrokerId]| BTreeSet::from_iter(ids.to_vec());
+            changes.retain(|(index, new)| set(new) != set(&rows[*index].replicas));
             if changes.is_empty() {
                 break;
             }
-            for (index, replicas) in changes.into_iter().take(at_once) {
+            let stages = stages(&hosts, &placed(&rows), changes);
+            prop_assert!(!stages.is_empty(), "a plan copies and gains nothing");
+            for (index, replicas) in stages.into_iter().take(at_once).flatten() {
                 rows[index].replicas = replicas;
             }
             copied += copies(&before, &rows);
