@@ -72,10 +72,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
-  # The finalizer of `deletionPolicy: Delete`.
+  # The finalizer of `deletionPolicy: Delete`, and a last look at the policy before data goes.
   - apiGroups: [klamm.dev]
     resources: [topics, consumergroups]
-    verbs: [patch]
+    verbs: [get, patch]
   # A cluster's objects. Their owner references delete them.
   - apiGroups: [""]
     resources: [configmaps, serviceaccounts, services]
