@@ -3,9 +3,10 @@
 mod by_hand;
 mod pipeline;
 
+use std::time::Instant;
+
 use klamm_wire::messages::describe_transactions::{DescribeTransactionsRequest, TransactionState};
 use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
-use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer as _, ThreadedProducer};
 
@@ -18,16 +19,7 @@ type Producer = ThreadedProducer<DefaultProducerContext>;
 
 #[track_caller]
 fn producer(cluster: &Cluster, timeout_ms: u32) -> Producer {
-    let addresses: Vec<_> = cluster.brokers.iter().map(|broker| broker.port.to_string()).collect();
-    let producer: Producer = ClientConfig::new()
-        .set("bootstrap.servers", addresses.join(","))
-        .set("reconnect.backoff.max.ms", "200")
-        .set("transactional.id", ID)
-        .set("transaction.timeout.ms", timeout_ms.to_string())
-        .create()
-        .unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
-    producer
+    cluster.transactional_producer(ID, timeout_ms)
 }
 
 /// Begins a transaction, and writes the value to each of so many partitions of `t`.
@@ -104,6 +96,21 @@ fn a_new_producer_aborts_the_open_transaction_and_fences_the_old_producer() {
     new.commit_transaction(PATIENCE).unwrap();
     wait_state(&cluster, "CompleteCommit");
     assert_eq!(cluster.read("t", 0), ["new"]);
+}
+
+#[test]
+fn a_recovered_transactions_age_is_not_that_of_its_records() {
+    let mut cluster = Cluster::single(&[]);
+    cluster.create_topic("t", 1, &["retention.ms=-1"]);
+    let producer = producer(&cluster, 600_000);
+    producer.begin_transaction().unwrap();
+    producer.send(BaseRecord::<(), _>::to("t").payload("of 1970").timestamp(1)).unwrap();
+    producer.flush(PATIENCE).unwrap();
+    cluster[0].kill();
+    let killed = Instant::now();
+    cluster[0].start();
+    let age = wait_for("the age", || Some(cluster[0].metric(AGE, "")).filter(|&age| age > 0.0));
+    assert!(age <= killed.elapsed().as_secs_f64(), "{age} s");
 }
 
 #[test]

@@ -136,8 +136,9 @@ impl Snapshot {
 
     /// Asks the partitions, which also know of a transaction that no coordinator does.
     fn oldest_transaction(&self, hosted: &Hosted) {
-        let started_ms = hosted.partitions().filter_map(|it| it.oldest_open_transaction_ms()).min();
-        let age_ms = started_ms.map_or(0, |since| clock::wall_ms().saturating_sub(since).max(0));
+        let now_ms = clock::wall_ms();
+        let started_ms = hosted.partitions().filter_map(|it| it.oldest_open_transaction_ms(now_ms));
+        let age_ms = started_ms.min().map_or(0, |since| now_ms.saturating_sub(since).max(0));
         let age = Gauge::new(
             "klamm_oldest_open_transaction_age_seconds",
             "How long the oldest open transaction has held back read_committed consumers here.",

@@ -8,13 +8,16 @@ use std::process::Command;
 use std::time::Duration;
 
 use klamm_wire::ErrorCode;
+use klamm_wire::messages::fetch::FetchRequest;
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
 };
+use klamm_wire::messages::metadata::MetadataRequest;
 use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::producer::{BaseRecord, Producer};
 
-use crate::harness::requests::{ACKS_ALL, batch};
-use crate::harness::{Broker, Cluster, Load, numbered, wait_for, wait_until};
+use crate::harness::requests::{ACKS_ALL, batch, fetch};
+use crate::harness::{Broker, Cluster, Load, PATIENCE, numbered, wait_for, wait_until};
 
 const TOPIC_RESOURCE: i8 = 2;
 
@@ -265,4 +268,45 @@ fn a_new_group_reads_and_commits_on_a_full_disk() {
     let first = wait_for("a record", || consumer.poll(Duration::from_millis(50))).unwrap();
     consumer.commit_message(&first, CommitMode::Sync).unwrap();
     assert_eq!(write(&cluster, "kept"), ErrorCode::KAFKA_STORAGE_ERROR);
+}
+
+#[test]
+fn a_transaction_ends_though_every_disk_is_full() {
+    let mut cluster = Cluster::of_three_unstarted(&["replica.fetch.backoff.ms=100"]);
+    let disks = [0, 1, 2].map(|id| SmallDisk::under(&cluster[id]));
+    cluster.start_all();
+    cluster.create_topic_on("t", &[0, 1, 2], &["min.insync.replicas=2"]);
+    for topic in
+        cluster.connect().call(&MetadataRequest { topics: None, ..Default::default() }).topics
+    {
+        let name = topic.name.unwrap();
+        topic
+            .partitions
+            .iter()
+            .for_each(|it| cluster.wait_isr(&name, it.partition_index, &[0, 1, 2]));
+    }
+    let producer = cluster.transactional_producer("hog", 600_000);
+    producer.begin_transaction().unwrap();
+    producer.send(BaseRecord::<(), _>::to("t").payload("aborted")).unwrap();
+    producer.flush(PATIENCE).unwrap();
+
+    for id in [2, 1] {
+        disks[id as usize].fill();
+        cluster[id].wait_output("the disk is full");
+    }
+    wait_until("a full follower in the ISR", || {
+        let written = cluster[0].connect().produce("t", ACKS_ALL, &batch(&["under way"]));
+        written.error_code == ErrorCode::NOT_ENOUGH_REPLICAS
+    });
+    cluster[0].connect().append("t", 1, &batch(&["not waited for"]));
+    disks[0].fill();
+    cluster[0].wait_output("the disk is full");
+
+    producer.abort_transaction(PATIENCE).unwrap();
+    let leader = &cluster[cluster.leader("t", 0)];
+    wait_until("the last stable offset to pass the transaction", || {
+        let request = FetchRequest { isolation_level: 1, ..fetch("t", 0) };
+        let fetched = leader.connect().fetch(&request);
+        fetched.last_stable_offset.0 > 2 && fetched.last_stable_offset == fetched.high_watermark
+    });
 }

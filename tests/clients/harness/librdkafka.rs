@@ -8,7 +8,8 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{
-    BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
+    BaseRecord, DefaultProducerContext, DeliveryResult, Producer as _, ProducerContext,
+    ThreadedProducer,
 };
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
@@ -48,6 +49,20 @@ impl Cluster {
 
     pub fn producer(&self, settings: &[&str]) -> Producer {
         Producer(self.client_config(settings).create_with_context(Deliveries::default()).unwrap())
+    }
+
+    /// Returns once it has its epoch.
+    #[track_caller]
+    pub fn transactional_producer(
+        &self,
+        id: &str,
+        timeout_ms: u32,
+    ) -> ThreadedProducer<DefaultProducerContext> {
+        let mut config = self.client_config(&[]);
+        config.set("transactional.id", id).set("transaction.timeout.ms", timeout_ms.to_string());
+        let producer: ThreadedProducer<_> = config.create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer
     }
 
     /// Writes to partition 0 with acks=all.

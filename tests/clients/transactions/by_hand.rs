@@ -248,3 +248,18 @@ fn without_memory_new_ids_are_refused_and_old_ones_carry_on() {
     assert_eq!(codes(&added), [ErrorCode::NONE]);
     assert_eq!(call(&mut client, 4, &commit(producer)).error_code, ErrorCode::NONE);
 }
+
+#[test]
+fn a_transaction_that_has_filled_its_record_can_still_be_aborted() {
+    let cluster = Cluster::single(&["message.max.bytes=200"]);
+    cluster.create_topic("t", 40, &[]);
+    let mut client = cluster[coordinator(&cluster)].connect();
+    let producer = init(&mut client, ID).unwrap();
+    let refused = (0..40).find(|&index| {
+        let added = call(&mut client, 3, &add(producer, &[("t", index)]));
+        codes(&added.results_by_topic_v3_and_below) != [ErrorCode::NONE]
+    });
+    assert!(refused > Some(0), "{refused:?}");
+    assert_eq!(describe_at(&cluster, 0).transaction_state, "Ongoing");
+    wait_for("a successor", || init(&mut client, ID).ok());
+}

@@ -103,6 +103,11 @@ pub trait StateMachine: Sized {
         BatchBuilder::new(timestamp_ms)
     }
 
+    /// Whether the record is stored even if it exceeds the topic's limit on batches.
+    fn ignores_size_limit(_: &Self::Record) -> bool {
+        false
+    }
+
     /// Like [`Self::decode`], with the header of the record's batch.
     fn decode_in(
         _: &BatchHeader,

@@ -91,7 +91,7 @@ pub fn build_batch<M: StateMachine>(
     for record in records {
         let encoded = M::encode(record)?;
         batch.push(Some(&encoded.key), encoded.value.as_deref());
-        if batch.size_bytes() > max_bytes {
+        if batch.size_bytes() > max_bytes && !M::ignores_size_limit(record) {
             return Ok(None);
         }
     }

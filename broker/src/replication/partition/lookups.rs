@@ -74,8 +74,8 @@ impl Partition {
     }
 
     /// When the oldest open transaction began here, by the wall clock.
-    pub fn oldest_open_transaction_ms(&self) -> Option<i64> {
-        self.lend_log(|log| log.producers().oldest_open_ms())?
+    pub fn oldest_open_transaction_ms(&self, now_ms: i64) -> Option<i64> {
+        self.lend_log(|log| log.oldest_open_transaction_ms(now_ms))?
     }
 
     pub fn end_of_epoch(

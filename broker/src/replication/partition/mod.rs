@@ -125,6 +125,8 @@ impl Partition {
         }
         state.settings = settings.clone();
         state.replica.log.hold_tombstones(partition.isr.len() < partition.replicas.len());
+        let is_needed = image.is_full(me.0) && partition.isr.contains(&me.0);
+        state.replica.log.set_needed_while_full(is_needed);
 
         let now = clock::uptime();
         let isr_before = state.replica.leader().map(Leader::isr_size);

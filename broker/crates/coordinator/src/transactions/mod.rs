@@ -229,6 +229,13 @@ impl StateMachine for TransactionCoordinator {
         Record::decode(key, value)
     }
 
+    /// A transaction that only just fitted, or fitted an earlier limit, must still be able to end.
+    fn ignores_size_limit(Record(_, transaction): &Record) -> bool {
+        let has_ended =
+            |it: &Transaction| matches!(it.state, State::Prepare(_) | State::Complete(_));
+        transaction.as_ref().is_some_and(has_ended)
+    }
+
     fn replay(&mut self, Record(id, transaction): Record) {
         self.endings.remove(&id);
         let old = self.stored.remove_entry(&id);

@@ -38,6 +38,7 @@ impl Log {
         if size_bytes > segment_bytes {
             return Err(LogError::BatchTooLarge { size_bytes, segment_bytes });
         }
+        self.check_room(outline.marker.is_some())?;
         self.write(&header.to_bytes(), &batch.body, &[outline], now_ms)?;
         let max_timestamp = header.max_timestamp;
         Ok(Appended { base_offset, next_offset, max_timestamp, duplicate: false })
@@ -71,17 +72,30 @@ impl Log {
             self.allows_gaps = true;
         }
 
+        let holds_up_marker =
+            self.is_needed_while_full && self.producers().in_transaction().next().is_some();
+        self.check_room(holds_up_marker || batches.iter().all(|it| it.marker.is_some()))?;
         let whole_bytes = headers().map(BatchHeader::size_bytes).sum();
         self.write(&[], &records[..whole_bytes], &batches, now_ms)
     }
 
-    fn write(&mut self, head: &[u8], body: &[u8], batches: &[Outline], now_ms: i64) -> Result<()> {
+    /// Set while the ISR keeps this log although its disk is full. No marker then commits without
+    /// it, so it must also copy the records that were under way.
+    pub fn set_needed_while_full(&mut self, is_needed: bool) {
+        self.is_needed_while_full = is_needed;
+    }
+
+    /// What ends a transaction may use the reserve: retention cannot make room behind an open one.
+    fn check_room(&self, ends_transaction: bool) -> Result<()> {
         let reserve = &self.folder.directory.reserve;
-        // Retention cannot make room behind an open transaction.
-        let may_spend = || self.config.uses_reserve || batches.iter().all(|it| it.marker.is_some());
-        if reserve.is_full() && (reserve.is_half_spent() || !may_spend()) {
+        let may_spend = self.config.uses_reserve || ends_transaction;
+        if reserve.is_full() && (reserve.is_half_spent() || !may_spend) {
             return Err(LogError::Full(self.folder.path.clone()));
         }
+        Ok(())
+    }
+
+    fn write(&mut self, head: &[u8], body: &[u8], batches: &[Outline], now_ms: i64) -> Result<()> {
         let rolls = self.is_due_to_roll((head.len() + body.len()) as u64, batches, now_ms)?;
         let rolled = if rolls { self.roll() } else { Ok(()) };
         let interval_bytes = self.config.index_interval_bytes;

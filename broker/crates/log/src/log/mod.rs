@@ -53,6 +53,7 @@ pub struct Log {
     /// The next recovery is known to accept gaps in offsets.
     allows_gaps: bool,
     holds_tombstones: bool,
+    is_needed_while_full: bool,
 }
 
 impl Log {
@@ -110,6 +111,11 @@ impl Log {
 
     pub fn producers(&self) -> &Producers {
         &self.history.producers
+    }
+
+    /// See [`Producers::oldest_open_ms`].
+    pub fn oldest_open_transaction_ms(&mut self, now_ms: i64) -> Option<i64> {
+        self.history.producers.oldest_open_ms(now_ms)
     }
 
     /// This log's entry for [`Volume::checkpoint`](crate::Volume::checkpoint).

@@ -72,6 +72,7 @@ impl Log {
             compacted,
             allows_gaps: false,
             holds_tombstones: false,
+            is_needed_while_full: false,
         };
         log.recover(&files[trusted..], may_have_gaps)?;
         log.forget_compaction_after(Some(log.active.base()), &mut folder.durable())?;

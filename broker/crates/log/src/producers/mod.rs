@@ -108,9 +108,10 @@ impl Producers {
         self.open.iter().map(|&(_, id)| id)
     }
 
-    /// When the open transaction that is first in the log began.
-    pub fn oldest_open_ms(&self) -> Option<i64> {
-        Some(self.by_id.get(&self.in_transaction().next()?)?.open?.since_ms)
+    /// When the open transaction that is first in the log began. A replayed one begins now.
+    pub fn oldest_open_ms(&mut self, now_ms: i64) -> Option<i64> {
+        let id = self.in_transaction().next()?;
+        Some(*self.by_id.get_mut(&id)?.open.as_mut()?.since_ms.get_or_insert(now_ms))
     }
 
     /// The longest silent first, and last those with an open transaction.

@@ -28,7 +28,8 @@ pub struct Producer {
 #[derive(Clone, Copy)]
 pub struct Open {
     pub first_offset: Offset,
-    pub since_ms: i64,
+    /// By the broker's clock, so it is unknown after a replay, like `last_seen_ms`.
+    pub since_ms: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,8 +113,7 @@ impl Producer {
             self.last_marker =
                 LastMarker { offset: header.base_offset, coordinator_epoch, bumped_epoch };
         } else if outline.is_in_transaction() {
-            let since_ms = now_ms.unwrap_or(header.max_timestamp);
-            self.open.get_or_insert(Open { first_offset: header.base_offset, since_ms });
+            self.open.get_or_insert(Open { first_offset: header.base_offset, since_ms: now_ms });
         }
         if self.epoch != header.producer_epoch {
             self.batches.clear();
@@ -141,7 +141,7 @@ impl Producer {
         out.put_i64(self.end.0);
         out.put_i64(self.last_timestamp);
         out.put_i64(self.open.map_or(-1, |open| open.first_offset.0));
-        out.put_i64(self.open.map_or(-1, |open| open.since_ms));
+        out.put_i64(self.open.and_then(|open| open.since_ms).unwrap_or(-1));
         out.put_i64(self.last_marker.offset.0);
         out.put_i32(self.last_marker.coordinator_epoch);
         envelope::put_list(out, self.batches.iter(), |out, batch| batch.put(out));
@@ -155,7 +155,7 @@ impl Producer {
             last_timestamp: body.try_get_i64().ok()?,
             open: Some(Open {
                 first_offset: Offset(body.try_get_i64().ok()?),
-                since_ms: body.try_get_i64().ok()?,
+                since_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
             })
             .filter(|open| open.first_offset.known().is_some()),
             last_marker: LastMarker {

@@ -76,6 +76,8 @@ impl<L: ReplicaLog> Replica<L> {
     fn admit_write(&self, write: &Write) -> Result<(), PartitionError> {
         let leader = self.leader()?;
         let (in_sync, required) = (leader.isr_size(), leader.min_isr());
+        // A full follower still takes coordinators' records and markers, out of its reserve.
+        let is_urgent = write.only_in.is_some() || write.batch.header.is_control();
         match write.acks {
             _ if write.only_in.is_some_and(|expected| expected != leader.epoch()) => {
                 Err(PartitionError::NotLeader)
@@ -83,7 +85,7 @@ impl<L: ReplicaLog> Replica<L> {
             Acks::All if in_sync < required => {
                 Err(PartitionError::NotEnoughReplicas { in_sync, required })
             }
-            Acks::All if write.only_in.is_none() && leader.needs_full_follower() => {
+            Acks::All if !is_urgent && leader.needs_full_follower() => {
                 Err(PartitionError::FollowerFull)
             }
             Acks::All | Acks::Leader => Ok(()),
