@@ -59,6 +59,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # Why a StatefulSet cannot make a pod.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [list, watch]

@@ -1,10 +1,10 @@
 //! Kafka's admin API, spoken to broker pods directly on their inter-broker listener.
 
 mod backlog;
-mod brokers;
+mod configs;
 mod connections;
-mod group_configs;
 mod groups;
+mod leaders;
 mod moves;
 mod offsets;
 mod topics;

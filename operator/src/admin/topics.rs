@@ -11,17 +11,12 @@ use klamm_wire::messages::create_topics::{
 };
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
-use klamm_wire::messages::incremental_alter_configs::{
-    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
-};
 use klamm_wire::messages::metadata::{MetadataRequest, MetadataRequestTopic};
 use klamm_wire::{BrokerId, ErrorCode, TopicId};
 
+use super::configs::TOPIC_RESOURCE;
 use super::{Admin, AdminError, BROKER_WRITE_TIMEOUT_MS, check, only};
 
-const TOPIC_RESOURCE: i8 = 2;
-const SET: i8 = 0;
-const DELETE: i8 = 1;
 const CLUSTER_DEFAULT: i16 = -1;
 
 /// Where a topic's partitions are.
@@ -169,28 +164,6 @@ impl Admin<'_> {
             validate_only: false,
         };
         let result = only(self.write(&request).await?.results)?;
-        check(result.error_code, result.error_message)
-    }
-
-    /// Sets each key to its value, or removes it when it has none.
-    pub async fn alter_topic(
-        &self,
-        name: &str,
-        edits: &BTreeMap<String, Option<String>>,
-    ) -> Result<(), AdminError> {
-        let configs = edits.iter().map(|(name, value)| AlterableConfig {
-            name: name.clone(),
-            config_operation: if value.is_some() { SET } else { DELETE },
-            value: value.clone(),
-        });
-        let resource = AlterConfigsResource {
-            resource_type: TOPIC_RESOURCE,
-            resource_name: name.to_owned(),
-            configs: configs.collect(),
-        };
-        let request =
-            IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
-        let result = only(self.write(&request).await?.responses)?;
         check(result.error_code, result.error_message)
     }
 }

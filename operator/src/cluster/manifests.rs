@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::KafkaCluster;
 use super::names::{self, CLIENT_PORT, Child, HTTP_PORT, INTERNAL_PORT};
+use super::notes::Notes;
 use super::origin::Origin;
 use super::properties::{self, DATA_MOUNT};
 use super::resource::Storage;
@@ -92,6 +93,11 @@ pub struct Workload<'a> {
 
 pub fn settings(cluster: &KafkaCluster, server_properties: &str) -> Value {
     complete(cluster, Child::Settings, json!({"data": {SETTINGS_FILE: server_properties}}))
+}
+
+pub fn notes(cluster: &KafkaCluster, notes: &Notes) -> Value {
+    let annotations = json!({names::NOTES: json!(notes).to_string()});
+    complete(cluster, Child::Notes, json!({"metadata": {"annotations": annotations}}))
 }
 
 pub fn stateful_set(cluster: &KafkaCluster, workload: &Workload) -> Value {
@@ -229,7 +235,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
     })
 }
 
-/// Adds the type, name, labels and owner that every child has.
+/// Adds the type, name and labels that every child has, and the owner of those that go with it.
 fn complete(cluster: &KafkaCluster, child: Child, mut body: Value) -> Value {
     let kind = child.kind();
     body["apiVersion"] = json!(kind.api_version);
@@ -237,7 +243,9 @@ fn complete(cluster: &KafkaCluster, child: Child, mut body: Value) -> Value {
     let metadata = &mut body["metadata"];
     metadata["name"] = json!(child.name(cluster));
     metadata["labels"] = json!(names::labels(cluster));
-    metadata["ownerReferences"] = json!(Vec::from_iter(cluster.controller_owner_ref(&())));
+    if child != Child::Notes {
+        metadata["ownerReferences"] = json!(Vec::from_iter(cluster.controller_owner_ref(&())));
+    }
     body
 }
 

@@ -4,7 +4,9 @@ mod apply;
 mod live;
 mod manifests;
 mod metadata;
+mod min_isr;
 pub mod names;
+mod notes;
 mod observe;
 mod origin;
 mod plan;
@@ -24,6 +26,7 @@ mod tests;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use klamm_metadata::TRANSACTIONS_TOPIC;
 use klamm_wire::BrokerId;
 
 pub use apply::Applied;
@@ -62,7 +65,7 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     let plan = plan::plan(cluster, &observed);
     let rest = tokio::time::sleep(planning.elapsed() * REST_PER_PLANNING);
     let failures = match cluster.spec.paused {
-        true => Vec::new(),
+        true => keep_zones_current(cluster, &plan, &observed, context).await,
         false => carry_out(cluster, &plan, &observed, &admin, context).await,
     };
 
@@ -76,6 +79,18 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     status::publish(context, cluster, plan.status, &verdicts).await?;
     tokio::join!(pace, rest);
     Ok(recheck)
+}
+
+/// Also during a pause, since a broker cannot start on a node whose zone it is not told.
+async fn keep_zones_current(
+    cluster: &KafkaCluster,
+    plan: &Plan,
+    observed: &Observed,
+    context: &Context,
+) -> Vec<Failure> {
+    let mut zones = plan.children.clone();
+    zones.retain(|child, _| *child == Child::Zones && observed.children.contains_key(child));
+    apply::apply(cluster, &zones, observed, context).await.into_values().collect()
 }
 
 /// Takes every step that does not depend on one that has failed.
@@ -107,6 +122,11 @@ async fn carry_out(
     if !plan.live_edits.is_empty() {
         let outcome = admin.alter_cluster(&plan.live_edits).await;
         failures.extend(lasting_failure("change the live settings", outcome));
+    }
+    if let Some(min_isr) = &plan.transactions_min_isr {
+        let edits = [(min_isr::KEY.to_owned(), Some(min_isr.clone()))].into();
+        let outcome = admin.alter_topic(TRANSACTIONS_TOPIC, &edits).await;
+        failures.extend(lasting_failure("change the transactions' minimum ISR", outcome));
     }
     for &(broker, cordoned) in &plan.scaling.cordons {
         let step = format!("{} broker {broker}", if cordoned { "cordon" } else { "uncordon" });

@@ -32,6 +32,8 @@ pub const RESTART: &str = "klamm.dev/restart";
 pub const ROLLOUT_RESTART: &str = "kubectl.kubernetes.io/restartedAt";
 /// On the StatefulSet: the image to use while the spec names none.
 pub const DEFAULT_IMAGE: &str = "klamm.dev/default-image";
+/// On the ConfigMap that outlives a cluster.
+pub const NOTES: &str = "klamm.dev/notes";
 
 /// The objects that make up a cluster, in the order of applying: pods need all that precedes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,19 +44,21 @@ pub enum Child {
     BootstrapService,
     BrokersService,
     DisruptionBudget,
+    Notes,
     Zones,
     Settings,
     StatefulSet,
 }
 
 impl Child {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::ServiceAccount,
         Self::Role,
         Self::RoleBinding,
         Self::BootstrapService,
         Self::BrokersService,
         Self::DisruptionBudget,
+        Self::Notes,
         Self::Zones,
         Self::Settings,
         Self::StatefulSet,
@@ -64,6 +68,7 @@ impl Child {
         let suffix = match self {
             Self::BootstrapService => "bootstrap",
             Self::BrokersService => "brokers",
+            Self::Notes => "notes",
             Self::Zones => "zones",
             _ => "broker",
         };
@@ -77,14 +82,14 @@ impl Child {
             Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
             Self::BootstrapService | Self::BrokersService => ApiResource::erase::<Service>(&()),
             Self::DisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
-            Self::Zones | Self::Settings => ApiResource::erase::<ConfigMap>(&()),
+            Self::Notes | Self::Zones | Self::Settings => ApiResource::erase::<ConfigMap>(&()),
             Self::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
         }
     }
 
     /// Whether a pod that starts without it as planned would fail, or run with old settings.
     pub fn is_needed_by_pods(self) -> bool {
-        !matches!(self, Self::BootstrapService | Self::DisruptionBudget)
+        !matches!(self, Self::BootstrapService | Self::DisruptionBudget | Self::Notes)
     }
 
     /// As `kubectl` would take it: "Service main-bootstrap".

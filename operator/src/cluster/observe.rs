@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Event, Node, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use klamm_metadata::View;
@@ -30,6 +30,8 @@ pub struct Observed {
     pub stateful_set: Option<LiveSet>,
     pub budget: Budget,
     pub pods: Vec<BrokerPod>,
+    /// Why the StatefulSet could not make a pod that is missing.
+    pub pod_refusal: Option<String>,
     /// The brokers' metadata, read after the pods.
     pub view: Result<View, MetadataError>,
     pub claims: Vec<Claim>,
@@ -73,7 +75,7 @@ pub async fn observe(
         let found = api.get_metadata_opt(&child.name(cluster)).await?;
         Ok::<_, kube::Error>(found.map(|object| (child, object.metadata)))
     }));
-    let children = children.await?.into_iter().flatten().collect();
+    let children: BTreeMap<_, _> = children.await?.into_iter().flatten().collect();
 
     let sets = Api::<StatefulSet>::namespaced(client.clone(), namespace);
     let stateful_set = sets.get_opt(&Child::StatefulSet.name(cluster)).await?.and_then(live_set);
@@ -89,6 +91,11 @@ pub async fn observe(
     // Not from the cache, which may not yet show the pod that the last pass took away.
     let pods = Api::<Pod>::namespaced(client.clone(), namespace).list(&ours).await?;
     let pods = pods::brokers_among(&pods.items, cluster);
+    let lacks_pods = stateful_set.as_ref().is_some_and(|set| set.replicas as usize > pods.len());
+    let pod_refusal = match children.get(&Child::StatefulSet).filter(|_| lacks_pods) {
+        Some(set) => last_refusal(set, Api::namespaced(client.clone(), namespace)).await?,
+        None => None,
+    };
     let view = metadata::read(cluster, context).await;
     let roster = admin.as_ref().map(|admin| admin.roster.clone()).map_err(AdminError::clone);
     let (zones, default_image) = (zones(&context.nodes), context.default_image.clone());
@@ -97,6 +104,7 @@ pub async fn observe(
         stateful_set,
         budget,
         pods,
+        pod_refusal,
         view,
         claims,
         disks,
@@ -105,6 +113,15 @@ pub async fn observe(
         roster,
         default_image,
     })
+}
+
+/// A StatefulSet's status does not say that a pod was refused; only its events do.
+async fn last_refusal(set: &ObjectMeta, events: Api<Event>) -> kube::Result<Option<String>> {
+    let about = format!("involvedObject.uid={}", set.uid.as_deref().unwrap_or_default());
+    let events = events.list(&ListParams::default().fields(&about)).await?;
+    let is_refusal = |event: &Event| event.reason.as_deref() == Some("FailedCreate");
+    let last = events.into_iter().max_by_key(|it| (it.last_timestamp.clone(), !is_refusal(it)));
+    Ok(last.filter(is_refusal).and_then(|event| event.message))
 }
 
 fn live_set(set: StatefulSet) -> Option<LiveSet> {

@@ -29,7 +29,7 @@ pub struct Origin {
 #[serde(default, rename_all = "camelCase")]
 pub struct StartConfig {
     /// The number of brokers that the replication defaults were chosen for.
-    sized_for: i32,
+    pub sized_for: i32,
     /// A digest of each value.
     keys: BTreeMap<String, String>,
 }

@@ -9,14 +9,14 @@ use kube::runtime::events::EventType;
 use super::live::{self, LivePlan};
 use super::manifests::{self, Manifests, Workload};
 use super::names::{self, CLIENT_PORT, Child};
+use super::notes::{self, Notes};
 use super::observe::Observed;
 use super::origin::Origin;
-use super::pods::BrokerPod;
 use super::properties::{self, Settings};
 use super::resource::KafkaClusterStatus;
 use super::roll::{self, Progress, Restart, Situation};
 use super::storage::Claim;
-use super::{KafkaCluster, scaling, storage};
+use super::{KafkaCluster, min_isr, scaling, storage};
 use crate::status::{Verdict, listed};
 
 /// What to do unless the cluster is paused, and what to say.
@@ -26,6 +26,7 @@ pub struct Plan {
     pub restart: Option<Restart>,
     pub elect_preferred_leaders: bool,
     pub live_edits: BTreeMap<String, Option<String>>,
+    pub transactions_min_isr: Option<String>,
     pub scaling: scaling::Plan,
     pub claims_to_grow: Vec<Claim>,
     pub status: KafkaClusterStatus,
@@ -36,6 +37,7 @@ pub struct Plan {
 }
 
 pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
+    let cluster = &*notes::recall(cluster, observed.children.get(&Child::Notes));
     let mut status = status(cluster, observed);
     if let Some(verdict) = name_taken(cluster, observed) {
         return Plan {
@@ -43,6 +45,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
             restart: None,
             elect_preferred_leaders: false,
             live_edits: BTreeMap::new(),
+            transactions_min_isr: None,
             scaling: scaling::Plan::default(),
             claims_to_grow: Vec::new(),
             status,
@@ -79,9 +82,18 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         wanted: &origin,
         template_is_current: set.is_some_and(|set| set.is_observed && set.origin == origin),
         budget: observed.budget,
+        last_users: &storage::last_users(&observed.claims),
+        pod_refusal: observed.pod_refusal.as_deref(),
         view: observed.view.as_ref(),
     });
-    let live = live_settings(settings.as_ref().ok(), observed, &status);
+    // Without a controller the metadata may be empty only because it is being rebuilt.
+    let image =
+        observed.view.as_ref().ok().filter(|it| it.controller.is_some()).map(|it| &it.image);
+    let brokers = if scaling.refusal.is_some() { replicas } else { cluster.spec.replicas };
+    let is_rolling = roll.progress != Progress::Done;
+    let level = min_isr::Level::of(brokers, &observed.pods, is_rolling);
+    let chosen = settings.as_ref().ok().map(|it| &it.live);
+    let live = live::plan(cluster, chosen, image, level);
 
     let mut children = manifests::surroundings(cluster, &observed.zones, roll.close_budget);
     if let Ok(settings) = &settings {
@@ -96,7 +108,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         .or_else(|| scaling.refusal.clone())
         .or(volumes.loss)
         .or_else(|| rolling(&roll.progress))
-        .or_else(|| unready_pods(cluster, &observed.pods))
+        .or_else(|| unready_pods(cluster, observed))
         .or(volumes.verdict)
         .or_else(|| absent_brokers(cluster, observed))
         .or_else(|| pending_settings(&live, observed))
@@ -105,7 +117,8 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
 
     status.live_settings = live.owned;
     status.rebalance.clone_from(&scaling.status);
-    if roll.progress == Progress::Done {
+    children.insert(Child::Notes, manifests::notes(cluster, &Notes::of(&status)));
+    if !is_rolling {
         let restart = cluster.annotations().get(names::RESTART).cloned();
         status.restarted_for = restart.or(status.restarted_for);
     }
@@ -115,6 +128,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         restart: roll.restart,
         elect_preferred_leaders: roll.elect_preferred_leaders || scaling.elect_preferred_leaders,
         live_edits: live.edits,
+        transactions_min_isr: live.transactions_min_isr,
         scaling,
         claims_to_grow: volumes.grow,
         status,
@@ -135,24 +149,6 @@ fn wanted_origin(
     let image = cluster.spec.image.as_deref().unwrap_or(default_image);
     let rollout = set.and_then(|set| set.rollout.as_deref());
     Origin::new(cluster, image, config.cloned().unwrap_or_default(), rollout)
-}
-
-fn live_settings(
-    settings: Option<&Settings>,
-    observed: &Observed,
-    status: &KafkaClusterStatus,
-) -> LivePlan {
-    let owned = &status.live_settings;
-    match (settings, &observed.view) {
-        // Without a controller the metadata may be empty only because it is being rebuilt.
-        (Some(settings), Ok(view)) if view.controller.is_some() => {
-            live::plan(&settings.live, view.image.cluster_configs(), owned)
-        }
-        _ => {
-            let pending = settings.iter().flat_map(|it| it.live.keys().cloned()).collect();
-            LivePlan { owned: owned.clone(), pending, ..LivePlan::default() }
-        }
-    }
 }
 
 fn unless_paused(cluster: &KafkaCluster, has_work: bool, verdict: Verdict) -> Verdict {
@@ -207,12 +203,12 @@ fn name_taken(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
     Some(Verdict::blocked("NameTaken", message))
 }
 
-fn unready_pods(cluster: &KafkaCluster, pods: &[BrokerPod]) -> Option<Verdict> {
+fn unready_pods(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
     let trouble = |index| {
-        let state = match pods.iter().find(|pod| pod.id == BrokerId(index)) {
+        let state = match observed.pods.iter().find(|pod| pod.id == BrokerId(index)) {
             Some(pod) if pod.is_ready() => return None,
-            Some(pod) => pod.health.describe(),
-            None => "no pod; see the StatefulSet's events",
+            Some(pod) => pod.describe(),
+            None => observed.pod_refusal.as_deref().unwrap_or("no pod"),
         };
         Some(format!("{} ({state})", names::pod(cluster, index)))
     };

@@ -3,12 +3,16 @@
 use std::net::{IpAddr, SocketAddr};
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use klamm_wire::BrokerId;
 use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 
 use super::origin::Origin;
 use super::{KafkaCluster, names};
+
+/// Time enough to pull an image, or to move a volume between nodes.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct BrokerPod {
@@ -18,6 +22,8 @@ pub struct BrokerPod {
     /// Of the inter-broker listener.
     pub address: Option<SocketAddr>,
     pub health: Health,
+    /// It has been starting, or stopping, for too long.
+    pub is_overdue: bool,
     pub origin: Origin,
     /// Someone has put the restart annotation on this very pod.
     pub asks_restart: bool,
@@ -43,23 +49,25 @@ impl Health {
     pub fn is_running(&self) -> bool {
         matches!(self, Self::Ready | Self::CatchingUp | Self::Recovering)
     }
-
-    /// For a person.
-    pub fn describe(&self) -> &str {
-        match self {
-            Self::Ready => "ready",
-            Self::CatchingUp => "catching up",
-            Self::Recovering => "catching up after a crash",
-            Self::Starting => "starting",
-            Self::Failing(reason) => reason,
-            Self::Stopping => "stopping",
-        }
-    }
 }
 
 impl BrokerPod {
     pub fn is_ready(&self) -> bool {
         self.health == Health::Ready
+    }
+
+    /// Its health, for a person.
+    pub fn describe(&self) -> &str {
+        match &self.health {
+            Health::Ready => "ready",
+            Health::CatchingUp => "catching up",
+            Health::Recovering => "catching up after a crash",
+            Health::Starting if self.is_overdue => "slow to start; see its events",
+            Health::Starting => "starting",
+            Health::Failing(reason) => reason,
+            Health::Stopping if self.is_overdue => "past its time to stop; see its node",
+            Health::Stopping => "stopping",
+        }
     }
 
     /// Why it must restart; empty if it is current.
@@ -74,16 +82,23 @@ impl BrokerPod {
     fn read(pod: &Pod) -> Option<Self> {
         let ip =
             pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse::<IpAddr>().ok());
+        let health = match (&pod.metadata.deletion_timestamp, &pod.status) {
+            (Some(_), _) => Health::Stopping,
+            (None, None) => Health::Starting,
+            (None, Some(status)) => health(status),
+        };
+        // The deletion timestamp is the end of the grace period.
+        let since = match health {
+            Health::Starting => pod.metadata.creation_timestamp.as_ref(),
+            _ => pod.metadata.deletion_timestamp.as_ref(),
+        };
         Some(Self {
             id: BrokerId(pod.labels().get(names::POD_INDEX_LABEL)?.parse().ok()?),
             name: pod.name_any(),
             uid: pod.uid().unwrap_or_default(),
             address: ip.map(|ip| SocketAddr::new(ip, names::INTERNAL_PORT)),
-            health: match (&pod.metadata.deletion_timestamp, &pod.status) {
-                (Some(_), _) => Health::Stopping,
-                (None, None) => Health::Starting,
-                (None, Some(status)) => health(status),
-            },
+            health,
+            is_overdue: since.is_some_and(|it| Timestamp::now().duration_since(it.0) > PATIENCE),
             origin: Origin::read(pod.annotations()),
             asks_restart: pod.annotations().contains_key(names::RESTART),
         })

@@ -8,16 +8,16 @@ use java_properties::PropertiesWriter;
 use klamm_settings::{CORDON, Configs, validate_live_broker};
 use kube::ResourceExt;
 
-use super::KafkaCluster;
 use super::names::{CLIENT_PORT, HTTP_PORT, INTERNAL_PORT};
 use super::origin::StartConfig;
 use super::scaling::Rebalance;
+use super::{KafkaCluster, min_isr};
 use crate::status::listed;
 
 pub const DATA_MOUNT: &str = "/var/lib/klamm";
 
 /// Comes from `spec.rebalance`.
-const MOVE_RATE: &str = "replica.move.throttled.rate";
+pub const MOVE_RATE: &str = "replica.move.throttled.rate";
 
 /// Keys that would undo the operator's wiring. Each also covers the keys below it.
 const OWNED_KEYS: [&str; 16] = [
@@ -54,12 +54,8 @@ pub struct Settings {
 pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String> {
     let chosen = cluster.spec.config.to_text()?;
     chosen.iter().try_for_each(|(key, value)| check_text(key, value))?;
-    let (mut live, at_start): (Configs, Configs) =
+    let (live, at_start): (Configs, Configs) =
         chosen.into_iter().partition(|(key, _)| is_live(key));
-    let move_rate = cluster.spec.rebalance.rate();
-    live.extend(
-        (move_rate != Rebalance::default().rate()).then(|| (MOVE_RATE.to_owned(), move_rate)),
-    );
     let sized_for = brokers.min(MAX_DEFAULT_REPLICAS);
     let file: Configs =
         defaults(sized_for).into_iter().chain(at_start.clone()).chain(wiring(cluster)).collect();
@@ -70,6 +66,11 @@ pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String
         start_config: StartConfig::new(sized_for, &at_start),
         live: validate_live_broker(&live).map_err(|error| error.to_string())?,
     })
+}
+
+/// A whole number that `spec.config` sets.
+pub fn configured_count(cluster: &KafkaCluster, key: &str) -> Option<usize> {
+    cluster.spec.config.to_text().ok()?.get(key)?.trim().parse().ok()
 }
 
 /// Whether the setting changes without a restart.
@@ -83,13 +84,13 @@ pub fn is_live(key: &str) -> bool {
 }
 
 fn defaults(replication_factor: i32) -> Configs {
-    let min_isr = if replication_factor >= 3 { "2" } else { "1" };
+    let min_isr = min_isr::default_for(replication_factor);
     pairs([
         ("default.replication.factor", replication_factor.to_string()),
         ("offsets.topic.replication.factor", replication_factor.to_string()),
         ("transaction.state.log.replication.factor", replication_factor.to_string()),
-        ("min.insync.replicas", min_isr.to_owned()),
-        ("transaction.state.log.min.isr", min_isr.to_owned()),
+        (min_isr::KEY, min_isr.to_owned()),
+        (min_isr::TRANSACTIONS_KEY, min_isr.to_owned()),
         (MOVE_RATE, Rebalance::default().rate()),
     ])
 }

@@ -94,6 +94,12 @@ pub fn plan(cluster: &KafkaCluster, template: &Storage, claims: &[Claim]) -> Pla
     }
 }
 
+/// The pods that alone keep a deleted claim, and so its data, from going.
+pub fn last_users(claims: &[Claim]) -> Vec<&str> {
+    let deleted = claims.iter().filter(|claim| claim.state == ClaimState::Deleted);
+    deleted.filter_map(|claim| claim.name.strip_prefix("data-")).collect()
+}
+
 fn impossible(wanted: &Storage, template: &Storage) -> Option<Verdict> {
     let problem = if wanted.class_name != template.class_name {
         let class = template.class_name.as_deref().unwrap_or("the default class");

@@ -13,7 +13,7 @@ use super::names::{self, Child};
 use super::observe::{LiveSet, Observed};
 use super::origin::Origin;
 use super::plan::{Plan, plan};
-use super::pods::{Health, brokers_among};
+use super::pods::{BrokerPod, Health, brokers_among};
 use super::roll::Budget;
 use super::storage::{Claim, ClaimState};
 use crate::admin::AdminError;
@@ -26,6 +26,7 @@ fn nothing_yet() -> Observed {
         stateful_set: None,
         budget: Budget::Spent,
         pods: Vec::new(),
+        pod_refusal: None,
         view: Ok(View::default()),
         claims: Vec::new(),
         disks: BTreeMap::new(),
@@ -84,6 +85,10 @@ fn running(spec: Value) -> Observed {
 
 fn plan_for(spec: Value, observed: &Observed) -> Plan {
     plan(&cluster(spec), observed)
+}
+
+fn but_notes(plan: &Plan) -> Vec<&Value> {
+    plan.children.iter().filter(|(child, _)| **child != Child::Notes).map(|(_, it)| it).collect()
 }
 
 fn verdict(spec: Value, observed: &Observed) -> String {
@@ -164,7 +169,7 @@ fn unready_pods_are_named_with_the_cause() {
     let mut observed = running(json!({}));
     observed.pods[0].health = Health::Failing("ImagePullBackOff".to_owned());
     observed.pods.remove(1);
-    assert_snapshot!(verdict(json!({}), &observed), @"Ready=False (BrokersNotReady): waiting for main-broker-0 (ImagePullBackOff), main-broker-1 (no pod; see the StatefulSet's events)");
+    assert_snapshot!(verdict(json!({}), &observed), @"Ready=False (BrokersNotReady): waiting for main-broker-0 (ImagePullBackOff), main-broker-1 (no pod)");
 }
 
 #[test]
@@ -240,7 +245,7 @@ fn a_live_setting_is_recorded_then_set_and_only_a_recorded_one_is_removed() {
     for spec in [&set, &set, &set, &unset, &unset] {
         observed.view.as_mut().unwrap().image.apply(&Record::ClusterConfigs(actual.clone()));
         let plan = plan(&KafkaCluster { status, ..cluster(spec.clone()) }, &observed);
-        assert_eq!(plan.children, plan_for(json!({}), &observed).children);
+        assert_eq!(but_notes(&plan), but_notes(&plan_for(json!({}), &observed)));
         let (reason, owned) = (plan.verdict.reason, &plan.status.live_settings);
         transcript += &format!("{reason}: owns {owned:?}, edits {:?}\n", plan.live_edits);
         for (key, value) in plan.live_edits {
@@ -258,6 +263,45 @@ fn a_live_setting_is_recorded_then_set_and_only_a_recorded_one_is_removed() {
     ChangingSettings: owns {"num.io.threads"}, edits {"num.io.threads": None}
     Ready: owns {}, edits {}
     "#);
+}
+
+#[test]
+fn a_recreated_cluster_removes_its_predecessors_live_settings_and_moves_nothing() {
+    let mut observed = running(json!({}));
+    let old = plan_for(json!({"config": {"log.retention.ms": 1}}), &observed);
+    assert_eq!(old.children[&Child::Notes]["metadata"].get("ownerReferences"), None);
+    observed.children.insert(Child::Notes, parse(old.children[&Child::Notes]["metadata"].clone()));
+    let set = Configs::from([("log.retention.ms".to_owned(), "1".to_owned())]);
+    observed.view.as_mut().unwrap().image.apply(&Record::ClusterConfigs(set));
+    // A rebalance would wait for these.
+    observed.disks.clear();
+    let new = plan_for(json!({}), &observed);
+    assert_eq!(json!(new.live_edits), json!({"log.retention.ms": null}));
+    assert_eq!(new.scaling.progress, None);
+}
+
+#[test]
+fn a_roll_is_blocked_by_a_pod_that_is_refused_or_takes_too_long() {
+    let rolling = |observed: &Observed| plan_for(json!({}), observed).verdict.to_string();
+    let mut observed = running(json!({}));
+    observed.pods[0].asks_restart = true;
+    let long_ago = "2020-01-01T00:00:00Z";
+    let mut metadata = json!({"name": "main-broker-2", "labels": {names::POD_INDEX_LABEL: "2"}});
+    let mut messages = Vec::new();
+    for time in ["creationTimestamp", "deletionTimestamp"] {
+        metadata[time] = json!(long_ago);
+        let pod = brokers_among([&parse(json!({"metadata": metadata}))], &cluster(json!({})));
+        observed.pods[2] = BrokerPod { origin: observed.pods[1].origin.clone(), ..pod[0].clone() };
+        messages.push(rolling(&observed));
+    }
+    observed.pods.pop();
+    observed.pod_refusal = Some("exceeded quota".to_owned());
+    messages.push(rolling(&observed));
+    assert_snapshot!(messages.join("\n"), @r"
+    Ready=False (RollBlocked): waiting for main-broker-2 (slow to start; see its events); 1 to restart for klamm.dev/restart
+    Ready=False (RollBlocked): waiting for main-broker-2 (past its time to stop; see its node); 1 to restart for klamm.dev/restart
+    Ready=False (RollBlocked): waiting for main-broker-2 (exceeded quota); 1 to restart for klamm.dev/restart
+    ");
 }
 
 #[test]
@@ -351,20 +395,22 @@ fn empty_brokers_beyond_the_spec_are_unregistered_and_removed_if_the_metadata_ca
 }
 
 #[test]
-fn another_rate_for_moves_is_a_live_setting() {
-    let mut edited = cluster(json!({"rebalance": {"bytesPerSecond": "2Gi"}}));
-    let observed = running(json!({}));
-    edited.status = Some(plan(&edited, &observed).status);
-    let plan = plan(&edited, &observed);
-    assert_eq!(json!(plan.live_edits), json!({"replica.move.throttled.rate": "2147483648"}));
-    assert_eq!(plan.children, plan_for(json!({}), &observed).children);
+fn another_rate_for_moves_is_a_live_setting_that_no_bad_one_holds_up() {
+    for config in [json!({}), json!({"no.such.key": 1})] {
+        let mut edited = cluster(json!({"rebalance": {"bytesPerSecond": "2Gi"}, "config": config}));
+        let observed = running(json!({}));
+        edited.status = Some(plan(&edited, &observed).status);
+        let plan = plan(&edited, &observed);
+        assert_eq!(json!(plan.live_edits), json!({"replica.move.throttled.rate": "2147483648"}));
+        assert_eq!(but_notes(&plan), but_notes(&plan_for(json!({"config": config}), &observed)));
+    }
 }
 
 #[test]
 fn a_new_storage_size_leaves_the_claim_template_alone_and_is_ready_once_the_claims_have_it() {
     let (larger, mut observed) = (json!({"storage": {"size": "20Gi"}}), running(json!({})));
     let plan = plan_for(larger.clone(), &observed);
-    assert_eq!(plan.children, plan_for(json!({}), &observed).children);
+    assert_eq!(but_notes(&plan), but_notes(&plan_for(json!({}), &observed)));
     assert_snapshot!(plan.verdict, @"Ready=False (GrowingVolumes): growing to 20Gi: data-main-broker-0, data-main-broker-1, data-main-broker-2");
     assert_snapshot!(verdict(json!({"storage": {"size": "1Gi"}}), &observed), @"Ready=False (StorageNotApplied): volumes cannot shrink to 1Gi; set spec.storage.size back to 10Gi");
 

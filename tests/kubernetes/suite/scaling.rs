@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_metadata::{Broker, Image, View};
+use klamm_metadata::{Broker, Image, Topic, View};
 use serde_json::{Value, json};
 
 use crate::support::client::Client;
@@ -31,6 +31,27 @@ fn three_brokers_become_five_and_three_again_under_load() {
     a_broker_whose_claim_is_deleted_refills(&install, &commits);
     commits.assert_min_isr_held(&[]);
     traffic.stop().assert_kept(&client);
+}
+
+#[test]
+fn the_minimum_isr_follows_two_brokers_to_three_and_back_without_leaving_a_partition_under_it() {
+    let install =
+        Install::with_values(&["cluster.replicas=2", "cluster.storage.className=standard"]);
+    assert_eq!(install.get(&claim(1))["spec"]["storageClassName"], "standard");
+    let commits = Commits::follow(&install);
+    for (replicas, min_isr) in [(2, 1), (3, 2), (2, 1)] {
+        install.edit(CLUSTER, json!({"replicas": replicas}));
+        install.await_ready(CLUSTER);
+        let image = commits.assert_min_isr_held(&[]).pop().unwrap().image;
+        let shape = |it: &Topic| (it.partitions[0].replicas.len(), it.min_insync_replicas);
+        assert_eq!(Vec::from_iter(image.topics().map(|it| shape(it))), [(replicas, min_isr); 2]);
+    }
+
+    install.edit(CLUSTER, json!({"pod": {"priorityClassName": "misspelt"}}));
+    let message = install.await_not_ready(CLUSTER, "RollBlocked");
+    assert!(message.contains("no PriorityClass with name misspelt"), "{message}");
+    install.edit(CLUSTER, json!({"pod": null}));
+    install.await_ready(CLUSTER);
 }
 
 fn fewer_brokers_than_a_topic_has_replicas_are_refused(install: &Install, commits: &Commits) {

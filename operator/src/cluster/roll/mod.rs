@@ -31,6 +31,10 @@ pub struct Situation<'a> {
     /// Whether a pod that went now would come back as `wanted`.
     pub template_is_current: bool,
     pub budget: Budget,
+    /// The pods whose claims have been deleted, and go when they do.
+    pub last_users: &'a [&'a str],
+    /// Why the StatefulSet could not make a pod.
+    pub pod_refusal: Option<&'a str>,
     pub view: Result<&'a View, &'a MetadataError>,
 }
 
@@ -134,9 +138,9 @@ impl<'a> Planner<'a> {
 
     fn closes_budget(&self) -> bool {
         match self.situation.view {
-            // Without a controller the ISRs stand still, and no leadership can be handed off.
-            Ok(view) if view.controller.is_none() => self.situation.budget == Budget::Closed,
-            _ => !self.survey.unguarded.is_empty(),
+            Ok(view) if view.controller.is_some() => !self.survey.unguarded.is_empty(),
+            // The ISRs are unknown, or stand still for want of a controller.
+            _ => self.situation.budget == Budget::Closed,
         }
     }
 
@@ -146,8 +150,14 @@ impl<'a> Planner<'a> {
         if !self.situation.template_is_current {
             return Err(self.wait("waiting for the StatefulSet to take the new template"));
         }
-        if let Some(broken) = waiting.find(|pod| self.may_replace_unready(pod)) {
+        let keeps_claim = |pod: &BrokerPod| self.situation.last_users.contains(&pod.name.as_str());
+        if let Some(broken) = waiting.find(|pod| !keeps_claim(pod) && self.may_replace_unready(pod))
+        {
             return Ok(self.restart(broken, Means::Deletion));
+        }
+        if keeps_claim(first) {
+            let name = &first.name;
+            return Err(self.block(format!("the deleted claim of {name} would go with its pod")));
         }
 
         let view = self.situation.view.map_err(|error| self.block(error))?;
@@ -240,12 +250,15 @@ impl<'a> Planner<'a> {
     }
 
     fn absence(&self, id: BrokerId, pod: Option<&BrokerPod>) -> Option<Absence> {
-        let (state, is_trouble) = match pod.map(|pod| &pod.health) {
-            Some(Health::Ready) if self.survey.in_sync.contains(&id) => return None,
-            Some(Health::Ready) => ("out of sync", true),
-            Some(health @ (Health::Failing(_) | Health::Recovering)) => (health.describe(), true),
-            Some(health) => (health.describe(), false),
-            None => ("no pod", false),
+        let refusal = self.situation.pod_refusal;
+        let (state, is_trouble) = match pod {
+            Some(pod) if pod.is_ready() && self.survey.in_sync.contains(&id) => return None,
+            Some(pod) if pod.is_ready() => ("out of sync", true),
+            Some(pod) => {
+                let is_broken = matches!(pod.health, Health::Failing(_) | Health::Recovering);
+                (pod.describe(), is_broken || pod.is_overdue)
+            }
+            None => (refusal.unwrap_or("no pod"), refusal.is_some()),
         };
         let description = format!("{} ({state})", names::pod(self.situation.cluster, id.0));
         Some(Absence { description, is_trouble })

@@ -8,6 +8,7 @@ use klamm_wire::{BrokerId, TopicId};
 use serde_json::json;
 
 use super::{Budget, Means, Progress, Roll, Situation, plan};
+use crate::cluster::metadata::MetadataError;
 use crate::cluster::origin::Origin;
 use crate::cluster::pods::{BrokerPod, Health};
 use crate::cluster::{KafkaCluster, names};
@@ -27,6 +28,8 @@ pub struct World {
     /// Brokers that cannot catch up.
     pub stuck: BTreeSet<usize>,
     pub budget_closed: bool,
+    pub is_metadata_readable: bool,
+    pub last_users: Vec<&'static str>,
     pub transcript: Vec<String>,
 }
 
@@ -48,6 +51,8 @@ impl World {
             controller: Some(broker(0)),
             stuck: BTreeSet::new(),
             budget_closed: false,
+            is_metadata_readable: true,
+            last_users: Vec::new(),
             transcript: Vec::new(),
         };
         world.pods = (0..brokers).map(|id| Some(world.new_pod(id, Health::Ready))).collect();
@@ -107,6 +112,10 @@ impl World {
 
     /// One pass of an operator that remembers nothing but the status.
     pub fn pass(&mut self) -> Roll {
+        let view = match self.is_metadata_readable {
+            true => Ok(self.view()),
+            false => Err(MetadataError::Store("timed out".to_owned())),
+        };
         let roll = plan(&Situation {
             cluster: &self.cluster,
             replicas: self.cluster.spec.replicas,
@@ -114,7 +123,9 @@ impl World {
             wanted: &self.wanted,
             template_is_current: self.template == self.wanted,
             budget: self.budget(),
-            view: Ok(&self.view()),
+            last_users: &self.last_users,
+            pod_refusal: None,
+            view: view.as_ref(),
         });
         let condition = roll.progress.condition();
         self.cluster.status = Some(parse(json!({"conditions": [{

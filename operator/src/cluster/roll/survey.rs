@@ -50,7 +50,9 @@ impl<'a> Survey<'a> {
 
                 let live = partition.isr.iter().filter(|id| runs(id));
                 let missing = partition.replicas.iter().filter(|id| !partition.isr.contains(id));
-                if (1..=needed).contains(&live.clone().count()) {
+                // One that is about to lead again may turn ready before the next pass.
+                let live_soon = usize::from(!partition.replicas.iter().all(looks_ready));
+                if (1..=needed).contains(&live.clone().count().max(live_soon)) {
                     live.for_each(|&id| survey.blockers.entry(id).or_default().push(name));
                     if missing.clone().any(|id| looks_ready(id) || partition.adding.contains(id)) {
                         survey.unguarded.push(name);

@@ -80,9 +80,34 @@ fn a_partition_that_is_gaining_a_spare_replica_blocks_until_it_has_it() {
     assert_snapshot!(world.transcript.join("\n"));
 }
 
+#[test]
+fn a_closed_budget_stays_closed_while_the_metadata_cannot_be_read() {
+    let mut world = three_brokers();
+    world.fall_behind(2);
+    assert!(world.pass().close_budget);
+    world.is_metadata_readable = false;
+    assert!(world.pass().close_budget);
+}
+
+#[test]
+fn a_pod_whose_claim_has_been_deleted_is_left_to_a_person_even_if_it_is_broken() {
+    let mut world = three_brokers();
+    world.last_users.push("main-broker-1");
+    world.set_image("v2");
+    let blocked = Progress::Blocked(
+        "the deleted claim of main-broker-1 would go with its pod; 3 to restart for spec.image"
+            .into(),
+    );
+    assert_eq!(world.settle(), blocked);
+    world.crash(1);
+    world.stuck.insert(1);
+    assert_eq!(world.settle(), blocked);
+}
+
 #[derive(Clone, Debug)]
 enum Event {
     Pass,
+    BlindPass,
     Tick(Index),
     Drain(Index),
     Crash(Index),
@@ -95,6 +120,7 @@ fn event() -> impl Strategy<Value = Event> {
     let broker = any::<Index>;
     prop_oneof![
         20 => Just(Event::Pass),
+        3 => Just(Event::BlindPass),
         60 => broker().prop_map(Event::Tick),
         8 => broker().prop_map(Event::Drain),
         1 => broker().prop_map(Event::Crash),
@@ -122,7 +148,21 @@ proptest! {
         for event in events {
             match event {
                 Event::Pass => drop(world.pass()),
-                Event::Tick(id) => world.tick(id.index(brokers)),
+                Event::BlindPass => {
+                    world.is_metadata_readable = false;
+                    world.pass();
+                    world.is_metadata_readable = true;
+                }
+                Event::Tick(id) => {
+                    let id = id.index(brokers);
+                    let led = |it: &World| it.partitions.iter().filter_map(|it| it.2.leader).count();
+                    let (led_before, was_ready) = (led(&world), world.pods[id].as_ref().is_some_and(|it| it.is_ready()));
+                    world.tick(id);
+                    // As below: a ready broker that revives a partition looks no different.
+                    if was_ready && led(&world) > led_before {
+                        world.pass();
+                    }
+                }
                 Event::Drain(id) => world.drain(id.index(brokers)),
                 Event::Crash(id) => world.crash(id.index(brokers)),
                 Event::FallBehind(id) => {

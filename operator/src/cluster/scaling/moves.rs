@@ -9,9 +9,10 @@ use klamm_metadata::{
 };
 use klamm_wire::BrokerId;
 
-use super::refusal::{OFFSETS_FACTOR, TRANSACTIONS_FACTOR, configured_factor};
+use super::refusal::{OFFSETS_FACTOR, TRANSACTIONS_FACTOR};
 use super::{Disks, Situation};
 use crate::admin::Move;
+use crate::cluster::properties::configured_count;
 use crate::cluster::{KafkaCluster, names};
 use crate::status::{Verdict, listed};
 
@@ -117,7 +118,7 @@ fn least_factor(cluster: &KafkaCluster, topic: &Topic) -> usize {
         TRANSACTIONS_TOPIC => TRANSACTIONS_FACTOR,
         _ => return 1,
     };
-    configured_factor(cluster, key).unwrap_or(INTERNAL_REPLICATION_FACTOR)
+    configured_count(cluster, key).unwrap_or(INTERNAL_REPLICATION_FACTOR)
 }
 
 /// What each broker has left, once the copies that are counted have arrived.

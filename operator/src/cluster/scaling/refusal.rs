@@ -5,15 +5,11 @@ use std::collections::BTreeSet;
 use klamm_metadata::{Image, Topic};
 
 use crate::cluster::KafkaCluster;
+use crate::cluster::properties::configured_count;
 use crate::status::{Verdict, listed};
 
 pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
 pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
-
-/// A replication factor that `spec.config` sets.
-pub fn configured_factor(cluster: &KafkaCluster, key: &str) -> Option<usize> {
-    cluster.spec.config.to_text().ok()?.get(key)?.trim().parse().ok()
-}
 
 /// The internal topics are no reason unless `spec.config` makes them one: they shrink to fit.
 pub fn refusal(
@@ -33,7 +29,7 @@ pub fn refusal(
     };
     let topics = image.topics().filter_map(|topic| too_wide(topic));
     let settings = ["default.replication.factor", OFFSETS_FACTOR, TRANSACTIONS_FACTOR].into_iter();
-    let settings = settings.filter(|key| !configured_factor(cluster, key).is_none_or(fits));
+    let settings = settings.filter(|key| !configured_count(cluster, key).is_none_or(fits));
 
     let causes = [
         ("these topics have more replicas", listed(topics)),

@@ -13,6 +13,9 @@ use klamm_metadata::{
 use klamm_settings::CORDON;
 use klamm_wire::BrokerId;
 use kube::ResourceExt;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::plan::REQUEST;
@@ -181,6 +184,7 @@ impl World {
         }
         for &id in &plan.unregister {
             steps.push(format!("unregister {id}"));
+            assert_eq!(self.image().load().replicas(id), 0, "{}", self.transcript);
             self.send(Command::Unregister(id));
         }
         steps.extend((plan.replicas != self.replicas).then(|| format!("{} pods", plan.replicas)));
@@ -189,6 +193,9 @@ impl World {
         self.replicas = plan.replicas;
         self.cluster.status.get_or_insert_default().rebalance = plan.status;
         self.brokers_work();
+        for (_, partition) in self.image().partitions() {
+            assert!(partition.replicas.iter().all(|id| id.0 < self.replicas), "{partition:?}");
+        }
 
         let goes_on = plan.refusal.is_none() && plan.progress.is_some();
         let verdict = plan.refusal.or(plan.progress);
@@ -199,7 +206,7 @@ impl World {
 
     /// Passes until there is nothing to do, then writes down each broker's load.
     fn settle(&mut self) {
-        assert!((0..30).any(|_| !self.pass()), "it does not end:\n{}", self.transcript);
+        assert!((0..60).any(|_| !self.pass()), "it does not end:\n{}", self.transcript);
         let image = self.image();
         let led = |id| image.partitions().filter(|(_, it)| it.leader == Some(id)).count();
         let load = |id| format!("{id}: {}/{}", image.load().replicas(id), led(id));
@@ -333,4 +340,38 @@ fn what_a_person_has_placed_stays_until_a_rebalance_is_asked_for() {
     assert!(!world.layout("free").contains(&vec![BrokerId(0)]));
     let expected = json!({"balancedBrokers": 3, "request": "monday"});
     assert_eq!(json!(world.cluster.status.unwrap().rebalance), expected);
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    /// Each pass checks that no broker goes while it holds a replica.
+    #[test]
+    fn any_run_of_changes_of_mind_ends_even_and_at_rest(
+        topics in vec((1..8i32, 1..=3i16), 1..4),
+        edits in vec((3..=6i32, 0..5usize, any::<bool>()), 1..6),
+    ) {
+        let mut world = World::new(3);
+        for (number, &(partitions, factor)) in topics.iter().enumerate() {
+            world.create(&format!("t{number}"), partitions, factor);
+        }
+        world.cluster.annotations_mut().insert(REQUEST.to_owned(), "once".to_owned());
+        for (replicas, passes, copying) in edits {
+            world.ask_for(replicas);
+            world.copying = copying;
+            (0..passes).for_each(|_| _ = world.pass());
+        }
+        world.copying = true;
+        world.settle();
+
+        let (image, wanted) = (world.image(), world.cluster.spec.replicas);
+        prop_assert_eq!((world.replicas, image.brokers().count() as i32), (wanted, wanted));
+        let loads: BTreeSet<_> = image.brokers().map(|it| image.load().replicas(it.id)).collect();
+        prop_assert!(loads.last().unwrap() - loads.first().unwrap() <= 1, "{}", world.transcript);
+        for (number, &(_, factor)) in topics.iter().enumerate() {
+            let layout = world.layout(&format!("t{number}"));
+            prop_assert!(layout.iter().all(|it| it.len() == factor as usize), "{:?}", layout);
+        }
+        prop_assert!(!world.pass() && world.image() == image, "{}", world.transcript);
+    }
 }

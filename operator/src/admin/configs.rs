@@ -1,4 +1,4 @@
-//! Admin calls about a consumer group's settings.
+//! Admin calls about settings, other than those that a topic is read with.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,14 @@ use klamm_wire::messages::incremental_alter_configs::{
 
 use super::{Admin, AdminError, check, only};
 
+pub(super) const TOPIC_RESOURCE: i8 = 2;
+const BROKER_RESOURCE: i8 = 4;
 const GROUP_RESOURCE: i8 = 32;
 const SET: i8 = 0;
 const DELETE: i8 = 1;
+
+/// Each key's new value, or none to remove it.
+type Edits = BTreeMap<String, Option<String>>;
 
 impl Admin<'_> {
     /// The settings made on the group itself, which need not exist.
@@ -29,24 +34,27 @@ impl Admin<'_> {
         Ok(own.map(|config| (config.name, config.value.unwrap_or_default())).collect())
     }
 
-    /// Sets each key to its value, or removes it when it has none.
-    pub async fn alter_group(
-        &self,
-        group: &str,
-        edits: &BTreeMap<String, Option<String>>,
-    ) -> Result<(), AdminError> {
+    pub async fn alter_cluster(&self, edits: &Edits) -> Result<(), AdminError> {
+        self.alter(BROKER_RESOURCE, "", edits).await
+    }
+
+    pub async fn alter_topic(&self, name: &str, edits: &Edits) -> Result<(), AdminError> {
+        self.alter(TOPIC_RESOURCE, name, edits).await
+    }
+
+    pub async fn alter_group(&self, group: &str, edits: &Edits) -> Result<(), AdminError> {
+        self.alter(GROUP_RESOURCE, group, edits).await
+    }
+
+    async fn alter(&self, resource_type: i8, name: &str, edits: &Edits) -> Result<(), AdminError> {
         let configs = edits.iter().map(|(name, value)| AlterableConfig {
             name: name.clone(),
             config_operation: if value.is_some() { SET } else { DELETE },
             value: value.clone(),
         });
-        let resource = AlterConfigsResource {
-            resource_type: GROUP_RESOURCE,
-            resource_name: group.to_owned(),
-            configs: configs.collect(),
-        };
-        let request =
-            IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
+        let (resource_name, configs) = (name.to_owned(), configs.collect());
+        let resources = vec![AlterConfigsResource { resource_type, resource_name, configs }];
+        let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
         let result = only(self.write(&request).await?.responses)?;
         check(result.error_code, result.error_message)
     }
