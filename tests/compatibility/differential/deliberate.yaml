@@ -82,9 +82,12 @@
 
 - difference: >-
     **A fenced producer** gets `PRODUCER_FENCED` and changes nothing, whether it asks for a new epoch
-    or ends a transaction.
-  reason: Kafka aborts its successor's transaction, or reports its successor's commit as its own.
+    or ends a transaction. So does a commit that comes after its transaction's timeout.
+  reason: >-
+    Kafka aborts its successor's transaction, or reports its successor's commit as its own. Its
+    answer to the late commit stops Kafka Streams (KAFKA-20785).
   matches:
+    - {api: EndTxn, case: "(committing|aborted: commit in epoch -1)", kafka: INVALID_TXN_STATE, klamm: PRODUCER_FENCED}
     - {api: DescribeTransactions, case: "after *: fenced, in its successor's transaction"}
     - {api: EndTxn, case: "committed under the other protocol: * in epoch -1"}
 

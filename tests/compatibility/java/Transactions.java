@@ -86,9 +86,9 @@ final class Transactions extends Scenario {
     open(producer, "late");
     produce(0, List.of("after"));
     equal(List.of("after"), values(poll(committedReader(0), 1)));
-    // In the second version, the abort's new epoch makes the commit look like a retry of the wrong kind.
-    boolean isSecondVersion = name.startsWith("java-new");
-    cannotCommit(producer, isSecondVersion ? "InvalidTxnStateException" : "ProducerFencedException");
+    // KAFKA-20785: in the second version, Kafka takes the commit for a retry of the wrong kind.
+    boolean isMistaken = name.startsWith("java-new") && Brokers.underTest == Brokers.Make.KAFKA;
+    cannotCommit(producer, isMistaken ? "InvalidTxnStateException" : "ProducerFencedException");
   }
 
   private KafkaProducer<String, String> transactor() {

@@ -129,7 +129,12 @@ impl Rules<'_> {
                 Protocol::Original => Decision::Store(current.clone()),
                 Protocol::V2 => Decision::Answer(Response::Granted(current.producer)),
             };
-            return (earlier == outcome).then_some(retried).ok_or(ErrorCode::INVALID_TXN_STATE);
+            let refusal = match (protocol, outcome) {
+                // A timeout has overtaken it. Kafka Streams recovers from this code alone.
+                (Protocol::V2, Outcome::Commit) => ErrorCode::PRODUCER_FENCED,
+                _ => ErrorCode::INVALID_TXN_STATE,
+            };
+            return (earlier == outcome).then_some(retried).ok_or(refusal);
         }
         check_caller(current, caller)?;
         // Under v2 a producer cannot know whether a failed write has begun a transaction.
