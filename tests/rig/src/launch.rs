@@ -47,7 +47,9 @@ impl Launch<'_> {
         let Self { id, folder, .. } = *self;
         let file = folder.join(format!("node-{id}.properties"));
         let own = self.own_settings();
-        fs::write(&file, format!("node.id={id}\nlog.dirs=data-{id}\n{own}{settings}"))?;
+        // The same text in every cluster, and absolute: Kafka cannot cordon a relative directory.
+        let data = format!("/proc/self/cwd/data-{id}");
+        fs::write(&file, format!("node.id={id}\nlog.dirs={data}\n{own}{settings}"))?;
         let mut command = match self.program {
             Program::Kafka { jars, jvm_flags, .. } => {
                 self.format_kafka_storage(jars, &file)?;

@@ -14,7 +14,11 @@ pub fn marker(of: &Producer, commits: bool, rows: &[(&Topic, i32, ())]) -> Write
     let topics = by_topic(
         rows,
         |index, ()| index,
-        |topic, partition_indexes| WritableTxnMarkerTopic { name: topic.name, partition_indexes },
+        |topic, partition_indexes| WritableTxnMarkerTopic {
+            name: topic.name,
+            partition_indexes,
+            ..Default::default()
+        },
     );
     let marker = WritableTxnMarker {
         producer_id: of.id,
