@@ -26,6 +26,9 @@ pub const SESSION_TIMEOUT_MS: u64 = 1200;
 /// In the log, once for each transaction.
 pub const COMMITTED: &str = "has committed";
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(4);
+/// `send_offsets_to_transaction` can block past its timeout for good, if librdkafka looks for the
+/// group's coordinator at a broker that has just died. The other worker then takes over.
+const MAX_POLL_INTERVAL_MS: &str = "20000";
 const GATHERING: Duration = Duration::from_millis(30);
 const MAX_BATCH: usize = 500;
 
@@ -48,6 +51,7 @@ pub fn run(id: &str, bootstrap: &str) -> Result<Infallible> {
     let consumer: BaseConsumer<_> = consumer_config(bootstrap, GROUP)
         .set("isolation.level", "read_committed")
         .set("session.timeout.ms", SESSION_TIMEOUT_MS.to_string())
+        .set("max.poll.interval.ms", MAX_POLL_INTERVAL_MS)
         .set("debug", "cgrp")
         .set_log_level(RDKafkaLogLevel::Debug)
         .create_with_context(Membership::default())?;
