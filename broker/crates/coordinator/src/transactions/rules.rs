@@ -96,7 +96,12 @@ impl Rules<'_> {
         check_caller(current, caller)?;
         let is_open = current.state == State::Ongoing;
         if is_open && partitions.without(&current.partitions).is_empty() {
-            return Ok(Decision::Answer(Response::Granted(caller)));
+            return Ok(match protocol {
+                // As with a retried end: it may belong to a later transaction, whose records would
+                // join this one's while its markers are on their way.
+                Protocol::Original => Decision::Store(current.clone()),
+                Protocol::V2 => Decision::Answer(Response::Granted(caller)),
+            });
         }
         Ok(Decision::Store(Transaction {
             previous: None,

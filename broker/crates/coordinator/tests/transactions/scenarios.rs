@@ -22,7 +22,7 @@ scenarios! {
         a add orders-0 orders-1
         wait 1s
         a add orders-1 audit-0
-        # Nothing new, so nothing is stored.
+        # Nothing new. It is stored again, which a deposed coordinator could not do.
         a add orders-0
         a commit
         mark orders-0 orders-1
