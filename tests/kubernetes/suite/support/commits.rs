@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use klamm_metadata::View;
 use klamm_metadata::head::{Chunk, Head};
 
-use super::command::{parse, run};
+use super::command::parse;
 use super::{Install, eventually};
 
 const HEAD: &str = "clustermetadata/main-head";
@@ -24,18 +24,24 @@ pub struct Commits<'a> {
 
 impl<'a> Commits<'a> {
     pub fn follow(install: &'a Install) -> Self {
-        let mut watch = install.kubectl_command(&["get", HEAD, "--watch"]);
-        watch.arg(r#"--output=jsonpath={.spec}{"\n"}"#).stdout(Stdio::piped());
+        // Chunks too: by the time a head that names one is read here, it may have been deleted.
+        let mut watch = install.kubectl_command(&["get", "clustermetadata", "--watch"]);
+        watch.arg(r#"--output=jsonpath={.metadata.name} {.spec}{"\n"}"#).stdout(Stdio::piped());
         let mut kubectl = watch.spawn().unwrap();
-        let heads = BufReader::new(kubectl.stdout.take().unwrap());
-        let views = Arc::new(Mutex::new(Vec::new()));
-        let (namespace, seen) = (install.namespace.clone(), views.clone());
+        let objects = BufReader::new(kubectl.stdout.take().unwrap());
+        let views = Arc::new(Mutex::new(Vec::<View>::new()));
+        let seen = views.clone();
         let reader = thread::spawn(move || {
-            let mut previous = None;
-            for line in heads.lines().map_while(Result::ok) {
-                let view = view(&namespace, &line, previous.as_ref());
-                seen.lock().unwrap().push(view.clone());
-                previous = Some(view);
+            let mut chunks = BTreeMap::new();
+            for line in objects.lines().map_while(Result::ok) {
+                let (name, spec) = line.split_once(' ').unwrap();
+                if let Some(chunk) = name.strip_prefix("main-chunk-") {
+                    chunks.insert(chunk.parse().unwrap(), Chunk::from_json(parse(spec)).unwrap());
+                } else if name == "main-head" {
+                    let (head, mut seen) = (Head::from_json(parse(spec)), seen.lock().unwrap());
+                    let view = head.unwrap().view(seen.last(), &chunks).unwrap();
+                    seen.push(view);
+                }
             }
         });
         let commits = Self { install, kubectl, reader, views };
@@ -84,16 +90,4 @@ impl Drop for Commits<'_> {
         let _ = self.kubectl.kill();
         let _ = self.kubectl.wait();
     }
-}
-
-fn view(namespace: &str, head: &str, previous: Option<&View>) -> View {
-    let head = Head::from_json(parse(head)).unwrap();
-    let chunk = |name| {
-        let mut get = Command::new("kubectl");
-        get.args(["--namespace", namespace, "get", "clustermetadata", "--output=jsonpath={.spec}"]);
-        let spec = run(get.arg(format!("main-chunk-{name}")), "").unwrap();
-        (name, Chunk::from_json(parse(&spec)).unwrap())
-    };
-    let chunks: BTreeMap<_, _> = head.chunks_to_read(previous).into_iter().map(chunk).collect();
-    head.view(previous, &chunks).unwrap()
 }

@@ -1,9 +1,9 @@
 //! A Helm release in a throwaway namespace that enforces the `restricted` Pod Security level.
 
 use std::process::Command;
-use std::sync::Once;
-use std::thread;
+use std::sync::{Mutex, Once};
 use std::time::{Instant, SystemTime};
+use std::{panic, thread};
 
 use serde_json::{Value, json};
 
@@ -15,6 +15,8 @@ const RELEASE: &str = "klamm";
 /// Marks the suite's namespaces, so that a run can remove what an interrupted one left.
 const SUITE_LABEL: &str = "klamm.dev/test-suite";
 const LOG_LINES: &str = "--tail=150";
+
+static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Dropping it removes the release and the namespace; in a failing test, it first prints their state.
 pub struct Install {
@@ -42,7 +44,10 @@ impl Install {
 
     fn during(turn: Turn, values: &[&str]) -> Self {
         static LEFTOVERS: Once = Once::new();
-        LEFTOVERS.call_once(remove_leftovers);
+        LEFTOVERS.call_once(|| {
+            remember_panics();
+            remove_leftovers();
+        });
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros();
         let values = values.iter().map(|&value| value.to_owned()).collect();
         let install = Self { namespace: format!("klamm-test-{micros:x}"), values, _turn: turn };
@@ -220,7 +225,19 @@ impl Drop for Install {
             assert!(thread::panicking(), "{error}");
             println!("{error}");
         }
+        if thread::panicking() {
+            println!("---- what failed\n{}", PANICS.lock().unwrap().join("\n"));
+        }
     }
+}
+
+/// For the last lines of a failure's output, since the diagnostics bury the first report.
+fn remember_panics() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        PANICS.lock().unwrap().push(format!("{:.2000}", panic.to_string()));
+        report(panic);
+    }));
 }
 
 fn remove_leftovers() {
