@@ -19,6 +19,7 @@ use crate::metrics::Metrics;
 use crate::network::RequestChannel;
 use crate::purgatory::Purgatory;
 use crate::replication::{Hosted, Proposals, Refusals, Replicas, Throttle};
+use crate::security::Meters;
 use crate::transactions::Transactions;
 
 pub struct Broker {
@@ -26,6 +27,7 @@ pub struct Broker {
     pub settings: Arc<BrokerSettings>,
     pub cluster: Arc<Cluster>,
     pub replicas: Replicas,
+    pub meters: Meters,
     pub refusals: Refusals,
     /// Under `leader.replication.throttled.rate`.
     pub outbound: Throttle,
@@ -63,15 +65,17 @@ impl Broker {
         cluster: Arc<Cluster>,
         volume: Volume,
         transactions: Transactions,
+        metrics: Arc<Metrics>,
         limits: &Limits,
     ) -> (Arc<Self>, Proposals) {
-        let metrics = Arc::new(Metrics::new());
-        let (replicas, proposals) = Replicas::new(settings.clone(), metrics.clone(), volume);
+        let (replicas, proposals) =
+            Replicas::new(settings.clone(), metrics.clone(), cluster.gate.clone(), volume);
         let channel =
             RequestChannel::new(settings.queued_max_requests, settings.queued_max_request_bytes);
         let sessions = || FetchSessions::new(settings.fetch_session_slots, limits.pool_bytes);
         let (consumer_sessions, follower_sessions) = (sessions(), sessions());
         let broker = Self {
+            meters: Meters::new(&settings),
             settings,
             cluster,
             replicas,

@@ -15,6 +15,7 @@ mod metrics;
 mod network;
 mod purgatory;
 mod replication;
+mod security;
 pub mod server;
 mod threads;
 mod transactions;

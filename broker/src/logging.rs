@@ -16,7 +16,7 @@ pub const ROOT: &str = "root";
 const LIBRARIES: &str = "libraries";
 
 /// The names are public, so they are not those of the modules, which may move.
-const LOGGERS: [(&str, &[&str]); 6] = [
+const LOGGERS: [(&str, &[&str]); 7] = [
     ("klamm.api", &["klamm_broker::api"]),
     ("klamm.cluster", &["klamm_broker::cluster", "klamm_metadata"]),
     (
@@ -31,6 +31,7 @@ const LOGGERS: [(&str, &[&str]); 6] = [
     ("klamm.log", &["klamm_log"]),
     ("klamm.network", &["klamm_broker::network"]),
     ("klamm.replication", &["klamm_broker::replication", "klamm_replica"]),
+    ("klamm.security", &["klamm_broker::security"]),
 ];
 
 static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();

@@ -15,7 +15,9 @@ use crate::broker::Broker;
 use crate::cluster::{Cluster, ClusterError, Identity};
 use crate::limits::Limits;
 use crate::member::Member;
+use crate::metrics::Metrics;
 use crate::network::Listener;
+use crate::security::{Gate, GateError};
 use crate::transactions::Transactions;
 use crate::{groups, http, network, replication, transactions};
 
@@ -26,6 +28,8 @@ const HAND_OFF_TIMEOUT: Duration = Duration::from_secs(15);
 pub enum ServerError {
     #[error("cannot listen on {address} ({setting}): {source}")]
     Listen { setting: &'static str, address: String, source: io::Error },
+    #[error("cannot secure the listener {listener}: {source}")]
+    Gate { listener: String, source: GateError },
     #[error("cannot start the broker's threads: {0}")]
     Threads(#[from] io::Error),
     #[error(transparent)]
@@ -75,7 +79,11 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
     let limits = Limits::of_process(&settings);
     let volume = Volume::open(&settings.log_dirs, settings.node_id, limits.open_log_files)?;
     volume.review_room()?;
-    let (listeners, endpoints) = bind(&settings)?;
+    let metrics = Arc::new(Metrics::new());
+    let (listeners, endpoints) = bind(&settings, &metrics)?;
+    let between_brokers =
+        listeners.iter().find(|it| *it.name == settings.inter_broker_listener_name);
+    let gate = between_brokers.expect("the settings name one of the listeners").gate.clone();
     let address = &settings.http_listener;
     let http_socket = TcpListener::bind(address).await.map_err(|source| ServerError::Listen {
         setting: "http.listener",
@@ -90,9 +98,10 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
         clean_epoch: volume.clean_epoch(),
         endpoints,
     };
-    let cluster = Cluster::new(settings.clone(), identity);
+    let cluster = Cluster::new(settings.clone(), gate, identity);
     cluster.set_disk_full(volume.is_full());
-    let (broker, proposals) = Broker::new(settings, cluster, volume, Transactions::new()?, &limits);
+    let (broker, proposals) =
+        Broker::new(settings, cluster, volume, Transactions::new()?, metrics, &limits);
     let pools = network::start(&broker, listeners, limits.connections)?;
     replication::start(&broker, proposals)?;
     groups::start(&broker)?;
@@ -102,11 +111,16 @@ async fn start(settings: Arc<BrokerSettings>) -> Result<Member, ServerError> {
 }
 
 /// Returns the listeners, and the endpoints to advertise for them.
-fn bind(settings: &BrokerSettings) -> Result<(Vec<Listener>, Vec<Endpoint>), ServerError> {
+fn bind(
+    settings: &BrokerSettings,
+    metrics: &Metrics,
+) -> Result<(Vec<Listener>, Vec<Endpoint>), ServerError> {
     let mut advertised = settings.advertised_listeners.clone();
     let mut listeners = Vec::new();
     for endpoint in &settings.listeners {
-        let listener = Listener::bind(endpoint, settings).map_err(|source| {
+        let gate = Gate::open(&endpoint.listener, settings, metrics)
+            .map_err(|source| ServerError::Gate { listener: endpoint.listener.clone(), source })?;
+        let listener = Listener::bind(endpoint, gate, settings).map_err(|source| {
             ServerError::Listen { setting: "listeners", address: endpoint.address(), source }
         })?;
         let address = listener.address()?;

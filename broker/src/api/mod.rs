@@ -1,18 +1,20 @@
 //! The API layer: a folder for each family of requests.
 
 mod admin;
-mod authorized;
+mod controller;
 mod gathering;
 mod groups;
 mod limits;
 mod logs;
 mod records;
 mod reply;
+mod security;
 mod table;
 mod transactions;
 
 use std::sync::Arc;
 
+use klamm_wire::ApiKey;
 use klamm_wire::messages::control::ControlRequest;
 pub use records::FetchSessions;
 pub use reply::Reply;
@@ -22,6 +24,7 @@ use crate::broker::Broker;
 use crate::network::Request;
 use crate::purgatory::Wakeups;
 use crate::replication::Hosted;
+use crate::security::Access;
 
 /// What a handler has at hand for one request.
 pub struct Context<'a> {
@@ -40,18 +43,21 @@ impl Context<'_> {
 pub fn handle(broker: &Arc<Broker>, request: Request, wakeups: &mut Wakeups) {
     broker.metrics.count_request(request.header.api_key);
     if admin::is_too_new(&request.header) {
-        return admin::refuse_version(request);
+        return admin::refuse_version(broker, request);
     }
     table::dispatch(Context { broker, wakeups }, request);
 }
 
 /// Serves another broker's request to the controller. Runs on a processor, and never blocks.
 pub async fn handle_control(broker: Arc<Broker>, request: Request) {
-    if !request.responder.connection().inter_broker {
-        return request.responder.close("a request between brokers came to a clients' listener");
+    let connection = request.responder.connection();
+    if let Err(code) = Access::of(&broker, connection, ApiKey::CONTROL).check_broker(connection) {
+        return request
+            .responder
+            .close(format_args!("only a broker may send this request: {code}"));
     }
-    request.responder.connection().mark_as_broker();
-    let opened = reply::open::<ControlRequest>(request, limits::CONTROL);
+    connection.mark_as_broker();
+    let opened = reply::open::<ControlRequest>(&broker, request, limits::CONTROL);
     // Its room goes at once, since the answer may take as long as the store is away.
     if let Some((request, reply)) = opened.map(|(request, reply, _room)| (request, reply)) {
         reply.send(&broker.cluster.serve(request).await);

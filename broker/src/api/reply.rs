@@ -6,8 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use klamm_wire::{ApiKey, DecodeLimits, RequestHeader, encode_response};
 
+use crate::broker::Broker;
 use crate::memory::{ALLOWANCE_BYTES, Budget, Charge};
 use crate::network::{Connection, Request, Responder, Room};
+use crate::security::Access;
 
 /// A parked request is kept with its response and its places in lists, each of a like size.
 const PARKED_FACTOR: usize = 3;
@@ -16,6 +18,7 @@ const PARKED_FACTOR: usize = 3;
 pub struct Reply<R> {
     header: RequestHeader,
     responder: Responder,
+    pub access: Access,
     decoded_bytes: usize,
     /// Set if a large request outlives its handler.
     parked: Option<Arc<OnceLock<Charge>>>,
@@ -24,12 +27,13 @@ pub struct Reply<R> {
 
 /// A request that cannot be decoded closes its connection: there is no way to phrase an answer.
 pub(super) fn open<R: klamm_wire::Request>(
+    broker: &Broker,
     request: Request,
     limits: DecodeLimits,
 ) -> Option<(R, Reply<R>, Option<Room>)> {
     let Request { header, body, responder, room } = request;
     let version = header.api_version;
-    let reply = Reply::new(header, responder);
+    let reply = Reply::new(broker, header, responder);
     match R::decode_within(body, version, limits) {
         Ok((decoded, decoded_bytes)) => Some((decoded, Reply { decoded_bytes, ..reply }, room)),
         Err(error) => {
@@ -40,8 +44,9 @@ pub(super) fn open<R: klamm_wire::Request>(
 }
 
 impl<R: klamm_wire::Request> Reply<R> {
-    pub(super) fn new(header: RequestHeader, responder: Responder) -> Self {
-        Self { header, responder, decoded_bytes: 0, parked: None, request: PhantomData }
+    pub(super) fn new(broker: &Broker, header: RequestHeader, responder: Responder) -> Self {
+        let access = Access::of(broker, responder.connection(), R::KEY);
+        Self { header, responder, access, decoded_bytes: 0, parked: None, request: PhantomData }
     }
 
     /// Runs the request's handler. If that parks a large request, `parked` pays until it is answered.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use klamm_wire::{Api, ApiKey};
 
-use super::{Context, Reply, admin, groups, limits, logs, records, reply, transactions};
+use super::{Context, Reply, admin, groups, limits, logs, records, reply, security, transactions};
 use crate::network::Request;
 
 pub(super) struct Row {
@@ -27,7 +27,8 @@ macro_rules! apis {
 pub(super) use apis;
 
 static ROWS: LazyLock<BTreeMap<ApiKey, &Row>> = LazyLock::new(|| {
-    let families = [admin::APIS, groups::APIS, logs::APIS, records::APIS, transactions::APIS];
+    let families =
+        [admin::APIS, groups::APIS, logs::APIS, records::APIS, security::APIS, transactions::APIS];
     families.into_iter().flatten().map(|row| (row.api.key, row)).collect()
 });
 
@@ -52,7 +53,7 @@ pub(super) fn serve<R: klamm_wire::Request>(
     let broker = context.broker;
     let limits = limits::of_request(broker, request.body.len());
     // The request keeps its room in the channel until the handler returns.
-    if let Some((decoded, reply, _room)) = reply::open::<R>(request, limits) {
+    if let Some((decoded, reply, _room)) = reply::open::<R>(broker, request, limits) {
         reply.hand_to(&broker.memory.parked, |reply| handler(context, decoded, reply));
     }
 }

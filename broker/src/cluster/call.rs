@@ -49,7 +49,7 @@ impl Cluster {
         loop {
             let seen = self.feed.until(|head| head.active_controller().is_some()).await;
             let epoch = seen.stored.head.controller_epoch;
-            let mut peer = Peer::new(seen.stored.head.controller.address.clone());
+            let mut peer = Peer::new(seen.stored.head.controller.address.clone(), &self.gate);
             peer.answered_at = self.controller_at.lock().filter(|at| at.0 == epoch).map(|at| at.1);
             let replaced = async {
                 self.feed.until(|head| head.controller_epoch > epoch).await;
@@ -104,7 +104,10 @@ fn is_idempotent(command: &Command) -> bool {
         Command::Register(_)
         | Command::Heartbeat(_)
         | Command::Leave { .. }
-        | Command::AlterConfigs { .. } => true,
+        | Command::AlterConfigs { .. }
+        | Command::CreateAcls(_)
+        | Command::AlterQuotas { .. } => true,
+        Command::AlterCredentials(changes) => changes.iter().all(|it| it.credential.is_some()),
         Command::CreateTopics { validate_only, .. }
         | Command::CreatePartitions { validate_only, .. } => *validate_only,
         Command::Reassign { topics, .. } => {
@@ -112,6 +115,7 @@ fn is_idempotent(command: &Command) -> bool {
         }
         Command::Unregister(_)
         | Command::AlterIsr { .. }
+        | Command::DeleteAcls(_)
         | Command::DeleteTopics { .. }
         | Command::ElectLeaders { .. } => false,
     }

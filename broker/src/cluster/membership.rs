@@ -39,7 +39,7 @@ pub async fn attend(cluster: &Cluster) -> ClusterError {
     loop {
         let seen = cluster.feed.until(|head| head.active_controller().is_some()).await;
         let epoch = seen.stored.head.controller_epoch;
-        let peer = Peer::new(seen.stored.head.controller.address.clone());
+        let peer = Peer::new(seen.stored.head.controller.address.clone(), &cluster.gate);
         drop(seen);
         tokio::select! {
             biased;

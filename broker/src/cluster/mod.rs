@@ -45,6 +45,7 @@ use self::founding::find_or_found;
 pub use self::local::LocalReplicas;
 use self::local::MetadataThread;
 use self::store::{Store, StoredHead};
+use crate::security::Gate;
 
 /// Each call to a remote controller has a connection of its own.
 const MAX_CONCURRENT_CALLS: usize = 64;
@@ -66,6 +67,8 @@ pub struct Identity {
 /// One broker's part in the cluster.
 pub struct Cluster {
     settings: Arc<BrokerSettings>,
+    /// Of the inter-broker listener.
+    pub(crate) gate: Arc<Gate>,
     identity: Identity,
     me: Holder,
     timing: Timing,
@@ -93,7 +96,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(settings: Arc<BrokerSettings>, identity: Identity) -> Arc<Cluster> {
+    pub(crate) fn new(
+        settings: Arc<BrokerSettings>,
+        gate: Arc<Gate>,
+        identity: Identity,
+    ) -> Arc<Cluster> {
         let listener = &settings.inter_broker_listener_name;
         let endpoint = identity.endpoints.iter().find(|endpoint| endpoint.listener == *listener);
         let address = endpoint.map(Endpoint::address).unwrap_or_default();
@@ -103,6 +110,7 @@ impl Cluster {
         Arc::new(Cluster {
             me: Holder { id: settings.node_id, address, volume: identity.volume, incarnation },
             settings,
+            gate,
             identity,
             timing,
             started: Instant::now(),

@@ -36,7 +36,7 @@ impl Monitor {
         for broker in image.brokers().filter(|broker| broker.state != BrokerState::Fenced) {
             let key = (broker.id, broker.epoch);
             if broker.id != cluster.me.id && !self.watched.contains_key(&key) {
-                let peer = Peer::new(broker.peer_address());
+                let peer = Peer::new(broker.peer_address(), &cluster.gate);
                 let ping = Request::new(&seen, broker.id, None);
                 let task = self.tasks.spawn(async move {
                     death(peer, &ping, limit).await;

@@ -1,15 +1,17 @@
 //! A control connection to one broker process, which can tell a dead one from a silent one.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::office::Response;
-use klamm_wire::client::Client;
+use klamm_wire::client::{Client, open_socket};
 use klamm_wire::messages::control::ControlRequest;
 use tokio::net::lookup_host;
 use tokio::time::timeout;
 
 use super::rpc::{self, Request};
+use crate::security::Gate;
 
 const CLIENT_ID: &str = "klamm-control";
 /// A pod's old address swallows packets, so no attempt may wait for the kernel to give up.
@@ -32,14 +34,15 @@ pub enum Failure {
 
 pub struct Peer {
     address: String,
+    gate: Arc<Gate>,
     /// Where the peer itself last answered.
     pub answered_at: Option<SocketAddr>,
     connection: Option<(Client, SocketAddr)>,
 }
 
 impl Peer {
-    pub fn new(address: String) -> Peer {
-        Peer { address, answered_at: None, connection: None }
+    pub fn new(address: String, gate: &Arc<Gate>) -> Peer {
+        Peer { address, gate: gate.clone(), answered_at: None, connection: None }
     }
 
     /// Cancelling drops the connection.
@@ -82,7 +85,7 @@ impl Peer {
     async fn dial(&self) -> Result<(Client, SocketAddr), Failure> {
         let mut failure = Failure::Unreached(format!("{} has no address", self.address));
         if let Some(socket) = self.answered_at {
-            match connect(socket).await {
+            match self.connect(socket).await {
                 Err(unreached @ Failure::Unreached(_)) => failure = unreached,
                 settled => return settled,
             }
@@ -95,7 +98,7 @@ impl Peer {
         let is_literal = self.address.parse::<SocketAddr>().is_ok();
         let mut may_live = self.answered_at.is_some();
         for socket in resolved.filter(|s| Some(*s) != self.answered_at).take(MAX_ADDRESSES) {
-            match connect(socket).await {
+            match self.connect(socket).await {
                 Ok(connection) => return Ok(connection),
                 Err(Failure::Dead) if !may_live && (is_literal || socket.ip().is_loopback()) => {
                     failure = Failure::Dead;
@@ -108,13 +111,17 @@ impl Peer {
         }
         Err(failure)
     }
-}
 
-async fn connect(socket: SocketAddr) -> Result<(Client, SocketAddr), Failure> {
-    match timeout(CONNECT_TIMEOUT, Client::connect(&socket.to_string(), CLIENT_ID)).await {
-        Ok(Ok(client)) => Ok((client, socket)),
-        Ok(Err(error)) if error.is_refused() => Err(Failure::Dead),
-        Ok(Err(error)) => Err(Failure::Unreached(error.to_string())),
-        Err(_) => Err(Failure::Unreached(format!("no connection in {CONNECT_TIMEOUT:?}"))),
+    async fn connect(&self, socket: SocketAddr) -> Result<(Client, SocketAddr), Failure> {
+        let connect = async {
+            let opened = open_socket(&socket.to_string()).await?;
+            self.gate.dialer().secure(opened, &self.address, CLIENT_ID).await
+        };
+        match timeout(CONNECT_TIMEOUT, connect).await {
+            Ok(Ok(client)) => Ok((client, socket)),
+            Ok(Err(error)) if error.is_refused() => Err(Failure::Dead),
+            Ok(Err(error)) => Err(Failure::Unreached(error.to_string())),
+            Err(_) => Err(Failure::Unreached(format!("no connection in {CONNECT_TIMEOUT:?}"))),
+        }
     }
 }

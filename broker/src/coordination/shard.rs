@@ -90,7 +90,7 @@ impl<M: Coordinator> Shard<M> {
 
     /// Starts serving with a machine that has replayed the whole log, all of it committed.
     pub fn activate(self: &Arc<Self>, machine: M, wakeups: &mut Wakeups) {
-        let running = Running::new(machine, &Catalog(&self.broker.hosted()), now());
+        let running = Running::new(machine, &Catalog::new(&self.broker.hosted()), now());
         let memory = M::budget(&self.broker.memory).charge(running.machine.memory_bytes());
         if let state @ State::Loading = &mut *self.state.lock() {
             *state = State::Active(Active { running, alarm: None, memory });
@@ -129,7 +129,7 @@ impl<M: Coordinator> Shard<M> {
         let hosted = self.broker.hosted();
         let effects = step(
             &mut active.running.machine,
-            Turn { token, now: now(), cluster: &Catalog(&hosted) },
+            Turn { token, now: now(), cluster: &Catalog::new(&hosted) },
         );
         self.carry_out(active, effects, &hosted, wakeups);
         self.set_alarm(active);
@@ -154,7 +154,7 @@ impl<M: Coordinator> Shard<M> {
         let Ok(active) = state.active() else { return };
         // Taken under the lock, so that no earlier step has seen newer metadata.
         let hosted = self.broker.hosted();
-        while let Some(effects) = active.running.machine.follow_metadata(&Catalog(&hosted))
+        while let Some(effects) = active.running.machine.follow_metadata(&Catalog::new(&hosted))
             && self.carry_out(active, effects, &hosted, wakeups)
         {}
         self.set_alarm(active);
@@ -167,7 +167,7 @@ impl<M: Coordinator> Shard<M> {
         active.alarm.take_if(|(deadline, _)| *deadline == set_for);
         let (hosted, now) = (self.broker.hosted(), now());
         for _ in 0..TIMERS_PER_TURN {
-            let Some(effects) = active.running.machine.expire(&Catalog(&hosted), now) else {
+            let Some(effects) = active.running.machine.expire(&Catalog::new(&hosted), now) else {
                 break;
             };
             self.carry_out(active, effects, &hosted, wakeups);

@@ -4,6 +4,7 @@
 mod snapshot;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use klamm_wire::ApiKey;
 use prometheus::core::Collector;
@@ -19,6 +20,10 @@ pub struct Metrics {
     /// In the order of [`TOPIC_COUNTERS`].
     by_topic: [IntCounterVec; 7],
     connections: IntGaugeVec,
+    failed_authentications: IntCounterVec,
+    expiries: IntGaugeVec,
+    pub denials: IntCounter,
+    pub throttled: IntCounterVec,
     isr_shrinks: IntCounter,
     isr_expands: IntCounter,
     pub replication_bytes_in: IntCounter,
@@ -45,6 +50,20 @@ pub struct TopicMetrics {
     pub failed_produce_requests: IntCounter,
     pub fetch_requests: IntCounter,
     pub failed_fetch_requests: IntCounter,
+}
+
+#[derive(Clone)]
+pub struct ListenerMetrics {
+    pub connections: IntGauge,
+    pub failed_authentications: IntCounter,
+    name: String,
+    expiries: IntGaugeVec,
+}
+
+impl ListenerMetrics {
+    pub fn note_expiry(&self, store: &str, since_1970: Duration) {
+        self.expiries.with_label_values(&[&self.name, store]).set(since_1970.as_secs() as i64);
+    }
 }
 
 fn register<M: Collector + Clone + 'static>(
@@ -87,6 +106,30 @@ impl Metrics {
                 "kafka_server_socket_server_metrics_connection_count",
                 "Open connections.",
                 "listener",
+            ),
+            failed_authentications: counters(
+                "kafka_server_socket_server_metrics_failed_authentication_total",
+                "Connections that failed their TLS handshake or their SASL exchange.",
+                "listener",
+            ),
+            expiries: register(
+                &registry,
+                IntGaugeVec::new(
+                    Opts::new(
+                        "klamm_certificate_expiry_timestamp_seconds",
+                        "When a listener's certificate expires, or the last of those that it trusts.",
+                    ),
+                    &["listener", "store"],
+                ),
+            ),
+            denials: counter(
+                "klamm_authorization_denials_total",
+                "Operations that the ACLs denied.",
+            ),
+            throttled: counters(
+                "klamm_quota_throttled_requests_total",
+                "Requests after which a quota made the client pause.",
+                "quota",
             ),
             isr_shrinks: counter(
                 "kafka_server_replicamanager_isrshrinks_total",
@@ -137,8 +180,13 @@ impl Metrics {
         }
     }
 
-    pub fn connections(&self, listener: &str) -> IntGauge {
-        self.connections.with_label_values(&[listener])
+    pub fn listener(&self, name: &str) -> ListenerMetrics {
+        ListenerMetrics {
+            connections: self.connections.with_label_values(&[name]),
+            failed_authentications: self.failed_authentications.with_label_values(&[name]),
+            name: name.to_owned(),
+            expiries: self.expiries.clone(),
+        }
     }
 
     pub fn count_request(&self, key: ApiKey) {

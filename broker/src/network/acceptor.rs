@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{io, thread};
 
 use klamm_settings::{BrokerSettings, Endpoint};
-use prometheus::IntGauge;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::sync::SetOnce;
 use tracing::warn;
@@ -16,12 +15,14 @@ use super::{Connection, Pools};
 use crate::broker::Broker;
 use crate::clock::Throttle;
 use crate::metrics::Counted;
+use crate::security::Gate;
 
 /// How long to let connections close after `accept` failed, as it does when descriptors run out.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(250);
 
 pub struct Listener {
-    name: Arc<str>,
+    pub name: Arc<str>,
+    pub gate: Arc<Gate>,
     socket: TcpListener,
     closing: Closing,
 }
@@ -43,12 +44,17 @@ impl Closing {
 pub(super) struct Accepted {
     pub stream: TcpStream,
     pub connection: Connection,
+    pub gate: Arc<Gate>,
     pub counted: Counted,
     pub closing: Closing,
 }
 
 impl Listener {
-    pub fn bind(endpoint: &Endpoint, settings: &BrokerSettings) -> io::Result<Self> {
+    pub fn bind(
+        endpoint: &Endpoint,
+        gate: Arc<Gate>,
+        settings: &BrokerSettings,
+    ) -> io::Result<Self> {
         let port = endpoint.port;
         let addresses: Vec<SocketAddr> = match endpoint.host.as_str() {
             "" => vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()],
@@ -63,13 +69,23 @@ impl Listener {
             match listen(address, settings) {
                 Ok(socket) => {
                     let name = endpoint.listener.as_str().into();
-                    return Ok(Self { name, socket, closing: Closing::default() });
+                    return Ok(Self { name, gate, socket, closing: Closing::default() });
                 }
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
                 Err(error) => failure = error,
             }
         }
         Err(failure)
+    }
+
+    /// For a listener that a live setting adds.
+    pub fn open(
+        endpoint: &Endpoint,
+        settings: &BrokerSettings,
+        broker: &Broker,
+    ) -> io::Result<Self> {
+        let gate = Gate::open(&endpoint.listener, settings, &broker.metrics);
+        Self::bind(endpoint, gate.map_err(io::Error::other)?, settings)
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -93,7 +109,6 @@ impl Listener {
         let inter_broker = *self.name == *broker.settings.inter_broker_listener_name;
         // Clients must not be able to lock the other brokers out.
         let unlimited = inter_broker && broker.settings.listeners.len() > 1;
-        let open: IntGauge = broker.metrics.connections(&self.name);
         let refusals = Throttle::new();
 
         for turn in (0..usize::MAX).cycle() {
@@ -119,8 +134,10 @@ impl Listener {
             }
             let (listener, memory) = (self.name.clone(), broker.memory.clone());
             let connection = Connection::new(peer, listener, inter_broker, memory, seat);
-            let (counted, closing) = (Counted::new(&open), self.closing.clone());
-            let accepted = Accepted { stream, connection, counted, closing };
+            let (counted, closing) =
+                (Counted::new(&self.gate.metrics.connections), self.closing.clone());
+            let accepted =
+                Accepted { stream, connection, gate: self.gate.clone(), counted, closing };
             if pools.processor(turn).blocking_send(accepted).is_err() {
                 return;
             }

@@ -5,13 +5,14 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_wire::{Frame, RequestHeader};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 use tracing::info;
 
 use super::Hold;
@@ -19,6 +20,7 @@ use super::channel::Room;
 use super::pools::Seat;
 use crate::clock;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
+use crate::security::Identity;
 
 /// How many Produce requests of one connection may be unanswered. Any other request takes up the
 /// whole pipeline: it starts after the earlier ones are answered, and the next waits for it.
@@ -28,8 +30,11 @@ pub struct Connection {
     pub peer: SocketAddr,
     /// The name of the listener that accepted it.
     pub listener: Arc<str>,
-    /// Whether that listener may carry requests that only brokers send.
+    /// Whether that listener is the one between brokers.
     pub inter_broker: bool,
+    identity: OnceLock<Identity>,
+    /// A quota keeps its next request unread until then.
+    paused_until: Mutex<Option<Instant>>,
     /// By [`clock::uptime`].
     pub accepted_at: Duration,
     broker: AtomicBool,
@@ -93,6 +98,8 @@ impl Connection {
             peer,
             listener,
             inter_broker,
+            identity: OnceLock::new(),
+            paused_until: Mutex::default(),
             accepted_at: clock::uptime(),
             broker: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
@@ -104,6 +111,31 @@ impl Connection {
             evicted: Arc::default(),
             _seat: seat,
         }
+    }
+
+    /// None until the client has authenticated. After that it never changes.
+    pub fn identity(&self) -> Option<&Identity> {
+        self.identity.get()
+    }
+
+    pub fn identify(&self, identity: Identity) {
+        _ = self.identity.set(identity);
+    }
+
+    pub fn pause(&self, duration: Duration) {
+        let mut until = self.paused_until.lock();
+        *until = Instant::now().checked_add(duration).max(*until);
+    }
+
+    pub(super) async fn sit_out_pause(&self) {
+        let until = self.paused_until.lock().take();
+        if let Some(until) = until {
+            sleep_until(until).await;
+        }
+    }
+
+    pub fn close_after_responses(self: &Arc<Self>) {
+        drop(self.expect_response(0));
     }
 
     /// Lets this connection's further fetches past a full request channel, and keeps its memory

@@ -31,23 +31,25 @@ pub struct Head {
     pub size_bytes: usize,
 }
 
+/// The largest frame, and the setting that says so.
+pub type Limit = (usize, &'static str);
+
 pub struct Frames<R> {
     source: R,
     received: Bytes,
-    max_frame_bytes: usize,
 }
 
 impl<R: AsyncRead + Unpin> Frames<R> {
-    pub fn new(source: R, max_frame_bytes: usize) -> Self {
-        Self { source, received: Bytes::new(), max_frame_bytes }
+    pub fn new(source: R) -> Self {
+        Self { source, received: Bytes::new() }
     }
 
     /// Waits for the next frame to begin. `None` once the peer has closed.
-    pub async fn head(&mut self) -> io::Result<Option<Head>> {
+    pub async fn head(&mut self, limit: Limit) -> io::Result<Option<Head>> {
         loop {
             let mut unread = &self.received[..];
             if let Ok(size) = unread.try_get_u32() {
-                let size_bytes = PREFIX_BYTES + self.check(size as usize)?;
+                let size_bytes = PREFIX_BYTES + Self::check(size as usize, limit)?;
                 if let Ok(key) = unread.try_get_i16() {
                     return Ok(Some(Head { key: ApiKey(key), size_bytes }));
                 }
@@ -85,12 +87,11 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         Ok((self.take(size_bytes), Some(reserved)))
     }
 
-    fn check(&self, size: usize) -> io::Result<usize> {
-        let limit = self.max_frame_bytes;
+    fn check(size: usize, (limit, setting): Limit) -> io::Result<usize> {
         let cause = if size > limit {
             format!(
-                "a request of {size} bytes exceeds socket.request.max.bytes ({limit}), \
-                 or the peer does not speak Kafka's protocol in plain text"
+                "a request of {size} bytes exceeds {setting} ({limit}), \
+                 or the peer speaks another protocol than the listener, such as TLS"
             )
         } else if PREFIX_BYTES + size < HEAD_BYTES {
             format!("a request of {size} bytes has no room for its header")
@@ -166,21 +167,21 @@ mod tests {
                 .concat();
             tokio::spawn(async move { client.write_all(&stream).await });
 
-            let mut frames = Frames::new(server, largest);
+            let mut frames = Frames::new(server);
             for frame in sent {
-                let head = frames.head().await.unwrap().unwrap();
+                let head = frames.head((largest, "")).await.unwrap().unwrap();
                 assert_eq!(head.key, ApiKey(i16::from_be_bytes([frame[0], frame[1]])));
                 assert!(frames.body(head, &intake).await.unwrap().0 == frame);
             }
-            assert_eq!(frames.head().await.unwrap(), None);
+            assert_eq!(frames.head((largest, "")).await.unwrap(), None);
         }
     }
 
     #[tokio::test]
     async fn the_start_of_the_next_frame_keeps_no_large_buffer_alive() {
         let stream = [&[0, 1, 0, 0][..], &[0; 1 << 16], &[0, 0, 0]].concat();
-        let mut frames = Frames::new(&stream[..], 1 << 20);
-        let head = frames.head().await.unwrap().unwrap();
+        let mut frames = Frames::new(&stream[..]);
+        let head = frames.head((1 << 20, "")).await.unwrap().unwrap();
         assert!(frames.body(head, &Intake::new(1 << 20)).await.unwrap().0.is_unique());
     }
 
@@ -189,8 +190,8 @@ mod tests {
         let intake = Intake::new(1 << 20);
         let (mut client, server) = duplex(100);
         client.write_all(&[0, 0x0f, 0, 0, 0, 0]).await.unwrap();
-        let mut frames = Frames::new(server, 1 << 20);
-        let head = frames.head().await.unwrap().unwrap();
+        let mut frames = Frames::new(server);
+        let head = frames.head((1 << 20, "")).await.unwrap().unwrap();
         let mut body = std::pin::pin!(frames.body(head, &intake));
         assert!(body.as_mut().now_or_never().is_none());
         assert!(intake.reserve(1 << 20).now_or_never().is_some());
@@ -199,8 +200,9 @@ mod tests {
     #[tokio::test]
     async fn an_oversized_or_negative_size_is_refused() {
         for prefix in [101i32, -1] {
-            let error = Frames::new(&prefix.to_be_bytes()[..], 100).head().await.unwrap_err();
-            assert!(error.to_string().contains("socket.request.max.bytes (100)"), "{error}");
+            let error =
+                Frames::new(&prefix.to_be_bytes()[..]).head((100, "the limit")).await.unwrap_err();
+            assert!(error.to_string().contains("the limit (100)"), "{error}");
         }
     }
 }

@@ -25,7 +25,7 @@ impl LiveListeners {
             if known.iter().any(|(other, _)| *other == endpoint) {
                 continue;
             }
-            let opened = Listener::bind(&endpoint, settings).and_then(|listener| {
+            let opened = Listener::open(&endpoint, settings, broker).and_then(|listener| {
                 let (listener, address) = (Arc::new(listener.closable()), endpoint.address());
                 let (accepting, broker, pools) = (listener.clone(), broker.clone(), pools.clone());
                 threads::spawn("acceptor-live", move || accepting.accept_all(&broker, &pools))?;

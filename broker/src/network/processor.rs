@@ -1,34 +1,40 @@
 //! A processor's event loop: for each of its connections, reads requests and writes responses.
 
+use std::future::pending;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use klamm_metadata::access::Operation;
 use klamm_wire::{ApiKey, RequestHeader};
 use parking_lot::Mutex;
+use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
-use tokio::net::tcp::ReadHalf;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{debug, info};
 
 use super::acceptor::{Accepted, Closing};
 use super::channel::{Job, Room};
 use super::connection::{Connection, PIPELINE_PLACES, Request, Response};
-use super::framing::Frames;
-use super::transmit;
+use super::framing::{Frames, Limit};
+use super::transmit::{Encrypted, Outlet};
 use crate::api;
 use crate::broker::Broker;
+use crate::security::{Access, Gate, Identity, Passage, Resource, SaslSession};
 
 const EVICTED: &str =
     "it left a response unread while others needed the memory (socket.memory.pool.bytes)";
+const UNKNOWN: &str = "it did not authenticate within connections.max.authentication.ms";
 
 /// Returns once no connection is left, and none can come.
 pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accepted>) {
     let (busy, mut idle) = mpsc::channel::<()>(1);
-    while let Some(Accepted { stream, connection, counted, closing }) = accepted.recv().await {
+    while let Some(Accepted { stream, connection, gate, counted, closing }) = accepted.recv().await
+    {
         let session = Session {
             broker: broker.clone(),
             connection: Arc::new(connection),
+            gate,
             pipeline: Semaphore::new(PIPELINE_PLACES as usize),
             last_active: Mutex::new(Instant::now()),
         };
@@ -55,22 +61,10 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
     idle.recv().await;
 }
 
-/// Clients' requests wait for these, so a channel that is full of them must not keep these out.
-fn is_urgent(connection: &Connection, header: &RequestHeader) -> bool {
-    const FIRST_BETWEEN_BROKERS: i16 = 4;
-    match header.api_key {
-        ApiKey::FETCH => connection.is_broker(),
-        ApiKey::WRITE_TXN_MARKERS => connection.inter_broker,
-        ApiKey::ADD_PARTITIONS_TO_TXN => {
-            connection.inter_broker && header.api_version >= FIRST_BETWEEN_BROKERS
-        }
-        _ => false,
-    }
-}
-
 struct Session {
     broker: Arc<Broker>,
     connection: Arc<Connection>,
+    gate: Arc<Gate>,
     pipeline: Semaphore,
     last_active: Mutex<Instant>,
 }
@@ -78,39 +72,81 @@ struct Session {
 impl Session {
     async fn serve(&self, stream: std::net::TcpStream, closing: Closing) -> io::Result<()> {
         stream.set_nonblocking(true)?;
-        let mut stream = TcpStream::from_std(stream)?;
-        let (reading, writing) = stream.split();
+        let stream = TcpStream::from_std(stream)?;
         tokio::select! {
             biased;
-            ended = self.write_responses(writing.as_ref()) => ended,
-            ended = self.read_requests(reading) => ended,
+            ended = self.converse(stream) => ended,
             () = self.connection.evicted() => Err(io::Error::new(ErrorKind::QuotaExceeded, EVICTED)),
             () = closing.wait() => Err(io::Error::other("its listener was removed")),
             () = self.idled_out() => Err(io::Error::other("idle for connections.max.idle.ms")),
+            () = self.stayed_unknown() => Err(io::Error::new(ErrorKind::QuotaExceeded, UNKNOWN)),
+        }
+    }
+
+    async fn converse(&self, mut socket: TcpStream) -> io::Result<()> {
+        if !self.gate.has_tls() {
+            let (reading, writing) = socket.split();
+            return self.exchange(self.gate.plain_user(), reading, writing.as_ref()).await;
+        }
+        // Boxed, so that a plain connection does not carry the room for it.
+        let encrypted = Box::pin(async {
+            let (stream, user) = self.gate.encrypt(socket).await?;
+            let (reading, writing) = tokio::io::split(stream);
+            self.exchange(user, reading, Encrypted(writing)).await
+        });
+        encrypted.await
+    }
+
+    async fn exchange(
+        &self,
+        user: Option<String>,
+        reading: impl AsyncRead + Unpin,
+        outlet: impl Outlet,
+    ) -> io::Result<()> {
+        if let Some(user) = user {
+            self.connection.identify(Identity::new(&user, &self.broker.settings));
+        }
+        tokio::select! {
+            biased;
+            ended = self.write_responses(outlet) => ended,
+            ended = self.read_requests(reading) => ended,
         }
     }
 
     /// While this waits, for the pipeline, a pool or the channel, it reads nothing from the socket.
-    async fn read_requests(&self, reading: ReadHalf<'_>) -> io::Result<()> {
+    async fn read_requests(&self, reading: impl AsyncRead + Unpin) -> io::Result<()> {
         let Self { broker, connection, .. } = self;
-        let mut frames = Frames::new(reading, broker.settings.socket_request_max_bytes);
-        while let Some(head) = frames.head().await? {
-            // A frame reserves memory only once nothing but the channel can keep it waiting.
+        let mut frames = Frames::new(reading);
+        let mut sasl = SaslSession::new(broker, connection, &self.gate).map(Box::new);
+        while let Some(head) = frames.head(self.frame_limit(sasl.as_deref())).await? {
             let key = head.key;
-            let places = if key == ApiKey::PRODUCE { 1 } else { PIPELINE_PLACES };
+            let passage = sasl.as_ref().map_or(Passage::Request, |sasl| sasl.passage(key));
+            let places = match passage {
+                Passage::Barred(cause) => {
+                    return Err(io::Error::new(ErrorKind::InvalidData, cause));
+                }
+                Passage::Request if key == ApiKey::PRODUCE => 1,
+                Passage::Request | Passage::Sasl => PIPELINE_PLACES,
+            };
+            // A frame reserves memory only once nothing but the channel can keep it waiting.
             self.pipeline.acquire_many(places).await.map_err(io::Error::other)?.forget();
+            connection.sit_out_pause().await;
+            if let (Passage::Sasl, Some(sasl)) = (passage, &mut sasl) {
+                let (frame, _) = frames.body(head, broker.memory.intake(false, 0)).await?;
+                Box::pin(sasl.serve(frame, connection.expect_response(places))).await;
+                continue;
+            }
             if key != ApiKey::API_VERSIONS && key != ApiKey::CONTROL {
                 broker.joined().await;
             }
-            let for_broker =
-                connection.inter_broker && matches!(key, ApiKey::FETCH | ApiKey::CONTROL);
+            let for_broker = matches!(key, ApiKey::FETCH | ApiKey::CONTROL) && self.is_broker(key);
             let intake = broker.memory.intake(for_broker, head.size_bytes);
             let (frame, reserved) = frames.body(head, intake).await?;
             self.note_activity();
 
             let (header, body) = RequestHeader::decode(frame)
                 .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-            let urgent = is_urgent(connection, &header);
+            let urgent = self.is_urgent(&header);
             let responder = connection.expect_response(places);
             let mut request =
                 Request { header, body, responder, room: reserved.map(Room::outside) };
@@ -131,7 +167,33 @@ impl Session {
         Ok(())
     }
 
-    async fn write_responses(&self, stream: &TcpStream) -> io::Result<()> {
+    fn frame_limit(&self, sasl: Option<&SaslSession>) -> Limit {
+        let settings = &self.broker.settings;
+        match sasl.is_none_or(SaslSession::is_admitted) {
+            true => (settings.socket_request_max_bytes, "socket.request.max.bytes"),
+            false => (settings.sasl_server_max_receive_size, "sasl.server.max.receive.size"),
+        }
+    }
+
+    fn is_broker(&self, key: ApiKey) -> bool {
+        let access = || Access::of(&self.broker, &self.connection, key);
+        self.connection.inter_broker && access().may(Operation::ClusterAction, Resource::Cluster)
+    }
+
+    /// Clients' requests wait for these, so a channel that is full of them must not keep these out.
+    fn is_urgent(&self, header: &RequestHeader) -> bool {
+        const FIRST_BETWEEN_BROKERS: i16 = 4;
+        match header.api_key {
+            ApiKey::FETCH => self.connection.is_broker(),
+            key @ ApiKey::WRITE_TXN_MARKERS => self.is_broker(key),
+            key @ ApiKey::ADD_PARTITIONS_TO_TXN => {
+                header.api_version >= FIRST_BETWEEN_BROKERS && self.is_broker(key)
+            }
+            _ => false,
+        }
+    }
+
+    async fn write_responses(&self, mut outlet: impl Outlet) -> io::Result<()> {
         loop {
             let mut ready = Vec::new();
             let places = self.connection.ready_responses(&mut ready).await;
@@ -150,7 +212,7 @@ impl Session {
                     }
                 }
             }
-            transmit::send(stream, &chunks, || self.note_activity()).await?;
+            outlet.send(&chunks, || self.note_activity()).await?;
             if closing {
                 return Ok(());
             }
@@ -160,6 +222,15 @@ impl Session {
 
     fn note_activity(&self) {
         *self.last_active.lock() = Instant::now();
+    }
+
+    async fn stayed_unknown(&self) {
+        if self.connection.identity().is_none() {
+            sleep(self.broker.settings.connections_max_authentication).await;
+        }
+        if self.connection.identity().is_some() {
+            pending().await
+        }
     }
 
     async fn idled_out(&self) {

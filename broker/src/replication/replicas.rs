@@ -17,6 +17,7 @@ use super::partition::{Surroundings, flush};
 use super::{Hosted, HostedTopic, Partition, Proposals};
 use crate::metrics::Metrics;
 use crate::purgatory::Wakeups;
+use crate::security::Gate;
 
 const FINAL_FLUSH_THREADS: usize = 16;
 
@@ -49,12 +50,13 @@ impl Replicas {
     pub fn new(
         settings: Arc<BrokerSettings>,
         metrics: Arc<Metrics>,
+        gate: Arc<Gate>,
         volume: Volume,
     ) -> (Self, Proposals) {
         let (sender, proposals) = mpsc::channel();
         let replicas = Self {
             volume,
-            surroundings: Arc::new(Surroundings::new(settings, metrics, sender)),
+            surroundings: Arc::new(Surroundings::new(settings, metrics, gate, sender)),
             hosted: RwLock::new(None),
             changing: Mutex::new(Some(Changing::default())),
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use klamm_metadata::Image;
-use klamm_wire::client::{Client, ClientError};
+use klamm_wire::client::{Client, ClientError, open_socket};
 use klamm_wire::{BrokerEpoch, BrokerId, Request};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -123,7 +123,7 @@ impl<P: Parcel> Peer<P> {
             let outcome = tokio::select! {
                 biased;
                 _ = self.departed.wait() => Err("the broker is fenced".to_owned()),
-                outcome = timeout(P::TIMEOUT, self.call(&request)) => match outcome {
+                outcome = timeout(P::TIMEOUT, self.call(&broker, &request)) => match outcome {
                     Ok(answer) => answer.map_err(|error| error.to_string()),
                     Err(_) => Err("it timed out".to_owned()),
                 },
@@ -162,6 +162,7 @@ impl<P: Parcel> Peer<P> {
     /// A connection is kept only after a whole exchange.
     async fn call(
         &self,
+        broker: &Broker,
         request: &P::Request,
     ) -> Result<<P::Request as Request>::Response, ClientError> {
         let mut idle = self.queue.lock().idle.pop();
@@ -169,10 +170,11 @@ impl<P: Parcel> Peer<P> {
         let mut client = match idle {
             Some(client) => client,
             None => {
-                let client = Client::connect(&self.address, CLIENT_ID).await?;
-                // A marker that came after its repeat would end the producer's next transaction.
-                client.discard_on_close()?;
-                client
+                let socket = open_socket(&self.address).await?;
+                // Or the kernel would go on sending after a close, and a marker that came after
+                // its repeat would end the producer's next transaction.
+                socket.set_zero_linger()?;
+                broker.cluster.gate.dialer().secure(socket, &self.address, CLIENT_ID).await?
             }
         };
         let response = client.send(request).await?;

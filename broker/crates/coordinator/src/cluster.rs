@@ -31,6 +31,16 @@ pub trait Cluster {
     fn topic_named(&self, name: &str) -> Option<TopicInfo<'_>>;
     fn topic(&self, id: TopicId) -> Option<TopicInfo<'_>>;
     fn group_timing(&self, group_id: &str) -> GroupTiming;
+
+    /// Whether the client that is being served may learn of the topic.
+    fn shows(&self, _topic: &str) -> bool {
+        true
+    }
+
+    /// Differs whenever [`Self::shows`] may. `None` while there is no client to decide it for.
+    fn rights_version(&self) -> Option<u64> {
+        Some(0)
+    }
 }
 
 impl TopicInfo<'_> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use klamm_security::scram::{Credential, Hash};
 use klamm_settings::{Configs, Endpoint};
 use klamm_wire::{
     ApiError, BrokerEpoch, BrokerId, EpochEnd, LeaderEpoch, PartitionEpoch, PartitionId, TopicId,
@@ -10,6 +11,7 @@ use klamm_wire::{
 use serde::{Deserialize, Serialize};
 
 use crate::Partition;
+use crate::access::{Acl, AclFilter, Direction, Entity};
 
 /// Items about partitions, under their topics' names.
 pub type ByTopic<T> = Vec<(String, Vec<T>)>;
@@ -55,6 +57,28 @@ pub enum Command {
         election: Election,
         topics: ByTopic<i32>,
     },
+    CreateAcls(Vec<Acl>),
+    DeleteAcls(Vec<AclFilter>),
+    AlterCredentials(Vec<CredentialChange>),
+    AlterQuotas {
+        changes: Vec<QuotaChange>,
+        validate_only: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CredentialChange {
+    pub user: String,
+    pub hash: Hash,
+    /// `None` removes it.
+    pub credential: Option<Credential>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuotaChange {
+    pub entity: Entity,
+    /// `None` removes a rate.
+    pub edits: Vec<(Direction, Option<u64>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,6 +223,8 @@ pub enum Reply {
     },
     /// For `CreateTopics` and `DeleteTopics`, in request order.
     Topics(Vec<Result<TopicSummary, ApiError>>),
+    /// For `DeleteAcls`: what each filter selected.
+    DeletedAcls(Vec<Vec<Acl>>),
     /// For every other command that has items, in request order. Empty for `Leave`, and one
     /// for `Unregister`.
     Outcomes(Vec<Result<(), ApiError>>),

@@ -8,12 +8,13 @@ use klamm_settings::{CORDON, Configs};
 use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionId, TopicId};
 use serde::{Deserialize, Serialize};
 
+use crate::access::{AclFilter, Acls, Credentials, Quotas};
 use crate::record::MAX_PARTITIONS_PER_RECORD;
 use crate::{Broker, BrokerState, Deletion, Load, Partition, Record, Topic};
 
 static NO_CONFIGS: Configs = Configs::new();
 
-/// Brokers, topics and live settings at one moment.
+/// Brokers, topics, live settings and access rules at one moment.
 ///
 /// Clones share everything, and a change copies only what it touches. So a topic whose `Arc` is the
 /// same in two images has not changed between them.
@@ -27,6 +28,9 @@ pub struct Image {
     group_configs: Arc<BTreeMap<String, Configs>>,
     topics: Arc<BTreeMap<TopicId, Arc<Topic>>>,
     deletions: Arc<BTreeMap<TopicId, Deletion>>,
+    acls: Arc<Acls>,
+    credentials: Arc<Credentials>,
+    quotas: Arc<Quotas>,
     // Derived from `topics`, so that creating a topic need not visit all the others.
     names: Arc<Names>,
     load: Arc<Load>,
@@ -135,6 +139,18 @@ impl Image {
         self.group_configs.keys().map(String::as_str)
     }
 
+    pub fn acls(&self) -> &Arc<Acls> {
+        &self.acls
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
     /// How the partitions are spread over the brokers.
     pub fn load(&self) -> &Load {
         &self.load
@@ -211,6 +227,20 @@ impl Image {
             Record::DeletionsConfirmed { broker, topics } => {
                 self.confirm_deletions(*broker, topics);
             }
+            Record::AclAdded(acl) => Arc::make_mut(&mut self.acls).insert(acl),
+            Record::AclRemoved(acl) => Arc::make_mut(&mut self.acls).remove(acl),
+            Record::Credentials { user, credentials } if credentials.is_empty() => {
+                Arc::make_mut(&mut self.credentials).remove(user);
+            }
+            Record::Credentials { user, credentials } => {
+                Arc::make_mut(&mut self.credentials).insert(user.clone(), credentials.clone());
+            }
+            Record::Quota { entity, rates } if rates.is_empty() => {
+                Arc::make_mut(&mut self.quotas).0.remove(entity);
+            }
+            Record::Quota { entity, rates } => {
+                Arc::make_mut(&mut self.quotas).0.insert(entity.clone(), rates.clone());
+            }
         }
     }
 
@@ -230,6 +260,13 @@ impl Image {
         for (group, configs) in self.group_configs.iter() {
             records.push(Record::GroupConfigs { group: group.clone(), configs: configs.clone() });
         }
+        records.extend(self.acls.matching(&AclFilter::default()).map(Record::AclAdded));
+        for (user, credentials) in Credentials::clone(&self.credentials) {
+            records.push(Record::Credentials { user, credentials });
+        }
+        for (entity, rates) in self.quotas.0.clone() {
+            records.push(Record::Quota { entity, rates });
+        }
         records.extend(self.deletions().cloned().map(Record::Deletion));
         for topic in self.topics() {
             records.push(Record::Topic {
@@ -245,6 +282,11 @@ impl Image {
             }
         }
         records
+    }
+
+    pub(crate) fn take_access_of(&mut self, other: &Self) {
+        let Self { acls, credentials, quotas, .. } = other.clone();
+        (self.acls, self.credentials, self.quotas) = (acls, credentials, quotas);
     }
 
     fn raise_broker_epoch(&mut self, epoch: BrokerEpoch) {

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. The controller turns each [`Command`] into [`Record`]s;
 //! once they are committed, every broker applies them to its [`Image`].
 
+pub mod access;
 mod broker;
 mod command;
 mod controller;
@@ -18,12 +19,13 @@ mod topic;
 
 pub use broker::{Broker, BrokerState};
 pub use command::{
-    ByTopic, Command, ConfigChange, ConfigEdit, ConfigResource, Election, Heartbeat, IsrChange,
-    NewPartitions, NewTopic, Reassignment, Registration, Reply, TopicRef, TopicSummary,
+    ByTopic, Command, ConfigChange, ConfigEdit, ConfigResource, CredentialChange, Election,
+    Heartbeat, IsrChange, NewPartitions, NewTopic, QuotaChange, Reassignment, Registration, Reply,
+    TopicRef, TopicSummary,
 };
 pub use controller::{
-    Controller, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST,
-    validate_topic_name,
+    Controller, MAX_ACCESS_ENTRIES, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER,
+    MAX_PARTITIONS_PER_REQUEST, validate_topic_name,
 };
 pub use head::{Sequence, View};
 pub use image::Image;

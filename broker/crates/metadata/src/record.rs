@@ -1,9 +1,13 @@
 //! The changes that make up cluster metadata. Their JSON is a stored format, versioned by the head.
 
+use std::collections::BTreeMap;
+
+use klamm_security::scram::{Credential, Hash};
 use klamm_settings::Configs;
 use klamm_wire::{BrokerEpoch, BrokerId, TopicId};
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Acl, Entity, Rates};
 use crate::{Broker, BrokerState, Deletion, Partition};
 
 /// Keeps one record to about 100 kB of JSON, however large its topic.
@@ -54,5 +58,17 @@ pub enum Record {
     DeletionsConfirmed {
         broker: BrokerId,
         topics: Vec<TopicId>,
+    },
+    AclAdded(Acl),
+    AclRemoved(Acl),
+    /// Replaces what is stored of a user's passwords.
+    Credentials {
+        user: String,
+        credentials: BTreeMap<Hash, Credential>,
+    },
+    /// Replaces an entity's quotas.
+    Quota {
+        entity: Entity,
+        rates: Rates,
     },
 }

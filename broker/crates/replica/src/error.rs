@@ -12,6 +12,8 @@ pub enum PartitionError {
     UnknownTopicId,
     #[error("there is no such topic or partition")]
     Unknown,
+    #[error("the ACLs do not allow this on the topic")]
+    Forbidden,
     #[error("this broker does not lead the partition")]
     NotLeader,
     #[error("this broker cannot open the partition's log; its own log says why")]
@@ -38,7 +40,7 @@ pub enum PartitionError {
     CompactOnly,
     #[error("acks must be 0, 1 or -1 (all)")]
     InvalidAcks,
-    #[error("transactional records need a transactional id")]
+    #[error("transactional records need a transactional id that the ACLs let the producer write")]
     NoTransactionalId,
     #[error("the transactional records of one request must be of one producer and epoch")]
     MixedProducers,
@@ -68,6 +70,7 @@ impl PartitionError {
         match self {
             Self::UnknownTopicId => ErrorCode::UNKNOWN_TOPIC_ID,
             Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::Forbidden => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
             Self::NotLeader | Self::Refused(Refusal::NotAFollower) => {
                 ErrorCode::NOT_LEADER_OR_FOLLOWER
             }

@@ -1,11 +1,13 @@
 //! The table of broker settings.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use klamm_wire::BrokerId;
 
 use crate::layers::Layers;
+use crate::listeners::PROTOCOLS;
 use crate::table::settings;
 use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, MIN_SEGMENT_BYTES, TIMESTAMP_TYPES};
 use crate::{Endpoint, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation};
@@ -14,6 +16,11 @@ use crate::{Endpoint, LogFormat, MigrationPolicy, ReplicaSelector, StoreLocation
 pub const CORDON: &str = "cordoned.log.dirs";
 
 const REPLICA_SELECTORS: &[&str] = &["org.apache.kafka.common.replica.RackAwareReplicaSelector"];
+const MECHANISMS: &[&str] = &["SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN"];
+const AUTHORIZERS: &[&str] = &[
+    "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "kafka.security.authorizer.AclAuthorizer",
+];
 
 settings! {
     /// One broker's settings. Defaults for topics are read through [`BrokerSettings::topic`].
@@ -53,16 +60,70 @@ settings! {
     /// The addresses given to clients and other brokers. A listener without one advertises its own,
     /// with the machine's host name in place of an empty or wildcard host.
     "advertised.listeners": Listeners => advertised_listeners: Vec<Endpoint>;
-    /// Each listener's security protocol. Every listener in use must be PLAINTEXT.
+    /// Each listener's security protocol.
     "listener.security.protocol.map" [live]: ProtocolMap
         = "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT";
     /// The listener on which brokers reach each other. Without it, the only listener, or the one
-    /// named PLAINTEXT.
+    /// that security.inter.broker.protocol names.
     "inter.broker.listener.name": ListenerName => inter_broker_listener_name: String;
-    /// The protocol between brokers.
-    "security.inter.broker.protocol": OneOf(&["PLAINTEXT"]) = "PLAINTEXT";
+    /// Stands in for inter.broker.listener.name, where listeners are named after their protocols.
+    "security.inter.broker.protocol": OneOf(PROTOCOLS) = "PLAINTEXT";
     /// Where /metrics, /healthz and /readyz are served.
     "http.listener": Address = "127.0.0.1:9404" => http_listener: String;
+
+    // TLS and SASL. `security` says which of these a listener may have of its own.
+
+    /// A PEM file with the broker's private key and certificates. It is read again when it changes.
+    "ssl.keystore.location": Text;
+    /// The keystore's format.
+    "ssl.keystore.type": OneOf(&["PEM"]) = "PEM";
+    /// The private key itself, in place of a keystore.
+    "ssl.keystore.key": Secret;
+    /// That key's certificates.
+    "ssl.keystore.certificate.chain": Secret;
+    /// A PEM file with the CAs of clients and of other brokers. It is read again when it changes.
+    "ssl.truststore.location": Text;
+    /// The truststore's format.
+    "ssl.truststore.type": OneOf(&["PEM"]) = "PEM";
+    /// The CAs' certificates themselves, in place of a truststore.
+    "ssl.truststore.certificates": Secret;
+    /// Whether clients show a certificate. A SASL_SSL listener heeds only a value of its own.
+    "ssl.client.auth": OneOf(&["none", "requested", "required"]) = "none";
+    /// The versions of TLS.
+    "ssl.enabled.protocols": AnyOf(&["TLSv1.2", "TLSv1.3"]) = "TLSv1.2,TLSv1.3";
+    /// If empty, another broker's certificate need not name the host that was dialled.
+    "ssl.endpoint.identification.algorithm": AnyOf(&["https"]) = "https";
+    /// How a certificate's subject becomes a user's name.
+    "ssl.principal.mapping.rules": MappingRules = "DEFAULT";
+    /// The mechanisms that clients may choose from.
+    "sasl.enabled.mechanisms": AnyOf(MECHANISMS) = "SCRAM-SHA-256,SCRAM-SHA-512";
+    /// The mechanism with which this broker logs in to others.
+    "sasl.mechanism.inter.broker.protocol": OneOf(MECHANISMS) = "SCRAM-SHA-512";
+    /// This broker's own username and password, and for PLAIN each client's as user_NAME.
+    "sasl.jaas.config": Secret;
+    /// The largest request before a client has authenticated.
+    "sasl.server.max.receive.size": Int(1) = "16384" => sasl_server_max_receive_size: usize;
+    /// How soon a SASL client must authenticate again; 0 means never.
+    "connections.max.reauth.ms": Long(0) = "0";
+    /// How long a new connection has for its TLS handshake and its authentication.
+    "connections.max.authentication.ms": Int(1) = "10000"
+        => connections_max_authentication: Duration;
+    /// How long a client waits to hear that its password is wrong.
+    "connection.failed.authentication.delay.ms": Int(0) = "100"
+        => connection_failed_authentication_delay: Duration;
+
+    // Rights and quotas.
+
+    /// With either name, ACLs decide what a client may do. Without one, it may do everything.
+    "authorizer.class.name": OneOf(AUTHORIZERS) => authorizer_class_name: Option<String>;
+    /// Principals that ACLs do not apply to, such as User:admin;User:CN=broker. Brokers belong here.
+    "super.users": Principals => super_users: BTreeSet<String>;
+    /// Whether a resource that no ACL covers is open to all, instead of closed.
+    "allow.everyone.if.no.acl.found": Boolean = "false" => allow_everyone_if_no_acl_found: bool;
+    /// A client that has been quiet may use up at once its quota of this many windows, less one.
+    "quota.window.num": Int(1) = "11" => quota_window_num: usize;
+    /// The length of such a window.
+    "quota.window.size.seconds": Int(1) = "1" => quota_window_size: Duration;
 
     // The broker's own log.
 

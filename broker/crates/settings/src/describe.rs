@@ -35,14 +35,15 @@ impl Synonym {
 }
 
 impl Described {
-    fn new(setting: &Setting, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
+    fn new(setting: &Setting, value: Option<String>, mut synonyms: Vec<Synonym>) -> Self {
+        let sensitive = setting.rule.kind() == Kind::Password;
+        synonyms.iter_mut().filter(|_| sensitive).for_each(|synonym| synonym.value = None);
         Self {
             name: setting.name.to_owned(),
-            value,
+            value: value.filter(|_| !sensitive),
             source: synonyms.first().map_or(Source::Default, |strongest| strongest.source),
             read_only: false,
-            // No setting in the tables is a secret, and the values of others are never kept.
-            sensitive: false,
+            sensitive,
             kind: setting.rule.kind(),
             help: setting.help,
             synonyms,

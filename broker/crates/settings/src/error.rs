@@ -3,6 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::Kind;
+use crate::security::setting_of;
+
 /// Settings that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SettingsError {
@@ -18,6 +21,8 @@ pub enum SettingsError {
 
 impl SettingsError {
     pub(crate) fn invalid(key: &str, value: &str, reason: impl Into<String>) -> Self {
+        let is_secret = setting_of(key).is_some_and(|it| it.rule.kind() == Kind::Password);
+        let value = if is_secret { "[hidden]" } else { value };
         Self::Invalid { key: excerpt(key), value: shorten(value), reason: reason.into() }
     }
 

@@ -9,11 +9,10 @@ use crate::{Kind, SettingsError, Warning};
 
 /// Settings that protect a cluster, with their harmless value. Ignoring one would open it up.
 pub(crate) const GUARDS: &[(&str, &str, &str)] = &[
-    ("authorizer.class.name", "", "Klamm has no authorizer, so every client could do anything"),
     (
         "principal.builder.class",
         "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
-        "Klamm does not authenticate clients",
+        "Klamm cannot run a Java class, so clients would get other names and rights",
     ),
     (
         "create.topic.policy.class.name",
@@ -55,19 +54,36 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "listeners have neither TLS nor SASL",
+        "TLS takes PEM without a password, and has a fixed set of modern ciphers",
         &[
-            "ssl.*",
-            "sasl.*",
-            "delegation.token.*",
-            "password.encoder.*",
+            "ssl.key.password",
+            "ssl.keystore.password",
+            "ssl.truststore.password",
+            "ssl.allow.*",
+            "ssl.cipher.suites",
+            "ssl.engine.*",
+            "ssl.keymanager.*",
+            "ssl.protocol",
+            "ssl.provider",
+            "ssl.secure.*",
+            "ssl.trustmanager.*",
             "security.providers",
-            "connections.max.reauth.ms",
-            "connection.failed.authentication.delay.ms",
         ],
     ),
-    ("listeners have no settings of their own", &["listener.name.*"]),
-    ("there is no authorizer", &["super.users", "allow.everyone.if.no.acl.found"]),
+    (
+        "SASL has only SCRAM and PLAIN, and runs no Java handlers",
+        &[
+            "sasl.client.*",
+            "sasl.kerberos.*",
+            "sasl.login.*",
+            "sasl.mechanism.controller.protocol",
+            "sasl.oauthbearer.*",
+            "sasl.server.callback.*",
+            "delegation.token.*",
+            "password.encoder.*",
+        ],
+    ),
+    ("a listener has only its TLS and SASL settings of its own", &["listener.name.*"]),
     ("two-phase commit is not supported", &["transaction.two.phase.commit.enable"]),
     (
         "tiered storage is not supported",
@@ -91,9 +107,10 @@ pub(crate) const INAPPLICABLE: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "quotas are not supported",
+        "the only quotas are byte rates by user and client id",
         &[
-            "quota.*",
+            "quota.consumer.default",
+            "quota.producer.default",
             "client.quota.*",
             "replication.quota.*",
             "alter.log.dirs.replication.quota.*",

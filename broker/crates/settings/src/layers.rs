@@ -1,6 +1,8 @@
 //! Which value wins: a topic's or group's own, then this broker's live one, the cluster's, the
 //! file's, the default.
 
+use std::fmt;
+
 use crate::broker::BROKER;
 use crate::group::GROUP;
 use crate::table::Setting;
@@ -22,7 +24,7 @@ pub enum Source {
 }
 
 /// A broker's settings as canonical text.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layers {
     pub this_broker: Configs,
     pub cluster_wide: Configs,
@@ -30,6 +32,13 @@ pub(crate) struct Layers {
     pub given: Configs,
     /// Worked out from other settings at start, in place of what was given.
     pub derived: Configs,
+}
+
+/// Without the values, some of which are secrets.
+impl fmt::Debug for Layers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.given.keys()).finish()
+    }
 }
 
 impl Layers {

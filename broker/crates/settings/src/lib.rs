@@ -13,6 +13,7 @@ mod load;
 mod properties;
 mod providers;
 mod rule;
+mod security;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub use layers::Source;
 pub use listeners::{Endpoint, LISTENER_SETTINGS};
 pub use load::{from_pairs, load};
 pub use rule::Kind;
+pub use security::{ListenerSecurity, PrincipalMapping, SaslSettings, TlsSettings, TlsTexts};
 pub use topic::TopicSettings;
 pub use validate::{is_list, topic_default, validate_group, validate_live_broker, validate_topic};
 pub use value::{

@@ -1,7 +1,7 @@
 //! Listeners: their syntax, and which are bound, advertised and used between brokers.
 
+use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
-use std::{fmt, slice};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ pub(crate) const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "S
 const BOUND: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const INTER_BROKER: &str = "inter.broker.listener.name";
+const INTER_BROKER_PROTOCOL: &str = "security.inter.broker.protocol";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
 
 /// Those that change live, each for one broker.
@@ -89,7 +90,7 @@ pub(crate) fn resolve(
         let reason = "expected a listener for clients, besides those in controller.listener.names";
         return Err(invalid(layers, BOUND, reason));
     }
-    check_protocols(layers, &bound)?;
+    bound.iter().try_for_each(|it| protocol(layers, &it.listener).map(drop))?;
     let advertised = advertise(layers, &bound, &in_use(layers, ADVERTISED, &quorum, warnings)?)?;
     let inter_broker = inter_broker(layers, &bound)?;
 
@@ -108,8 +109,8 @@ impl BrokerSettings {
         let fixed = self.fixed_listeners();
         let is_added = |it: &&Endpoint| fixed.iter().all(|other| other.listener != it.listener);
         // The file may have changed since the setting was accepted.
-        let is_plain = |it: &&Endpoint| check_protocols(&self.layers, slice::from_ref(it)).is_ok();
-        self.listeners.iter().filter(is_added).filter(is_plain).cloned().collect()
+        let is_usable = |it: &&Endpoint| self.security_of(&it.listener).is_ok();
+        self.listeners.iter().filter(is_added).filter(is_usable).cloned().collect()
     }
 
     /// The same, or why the live settings cannot take effect as they stand.
@@ -120,7 +121,7 @@ impl BrokerSettings {
             return Err(invalid(layers, BOUND, reason));
         }
         let bound = in_use(layers, BOUND, &[], &mut Vec::new())?;
-        check_protocols(layers, &bound)?;
+        bound.iter().try_for_each(|it| self.security_of(&it.listener).map(drop))?;
         if let Some(lost) = fixed.iter().find(|endpoint| !bound.contains(endpoint)) {
             let reason = format!("{lost} is advertised, so it stays until the broker restarts");
             return Err(invalid(layers, BOUND, reason));
@@ -169,34 +170,25 @@ fn in_use(
     Ok(kept)
 }
 
-fn check_protocols(layers: &Layers, bound: &[Endpoint]) -> Result<(), SettingsError> {
+/// One of [`PROTOCOLS`].
+pub(crate) fn protocol(layers: &Layers, listener: &str) -> Result<String, SettingsError> {
     let map = layers.value(PROTOCOL_MAP).unwrap_or_default();
-    for Endpoint { listener, .. } in bound {
-        let mapped = items(&map)
-            .filter_map(|entry| entry.strip_prefix(listener.as_str())?.strip_prefix(':'));
-        let mut protocols: Vec<_> = mapped.collect();
-        if protocols.is_empty() && PROTOCOLS.contains(&listener.as_str()) {
-            protocols.push(listener);
+    let mapped = items(&map).filter_map(|entry| entry.strip_prefix(listener)?.strip_prefix(':'));
+    match mapped.collect::<Vec<_>>()[..] {
+        [protocol] => Ok(protocol.to_owned()),
+        [] if PROTOCOLS.contains(&listener) => Ok(listener.to_owned()),
+        [] => {
+            let reason = format!(
+                "{listener} has no security protocol; expected an entry such as {listener}:PLAINTEXT in {PROTOCOL_MAP}"
+            );
+            Err(invalid(layers, BOUND, reason))
         }
-        let reason = match protocols[..] {
-            ["PLAINTEXT"] => continue,
-            [] => format!(
-                "{listener} has no security protocol; expected {listener}:PLAINTEXT in {PROTOCOL_MAP}"
-            ),
-            [protocol] => format!(
-                "{listener} uses {protocol} according to {PROTOCOL_MAP}, and Klamm has neither TLS nor SASL; expected PLAINTEXT"
-            ),
-            _ => {
-                return Err(invalid(
-                    layers,
-                    PROTOCOL_MAP,
-                    format!("{listener} appears twice; expected it once"),
-                ));
-            }
-        };
-        return Err(invalid(layers, BOUND, reason));
+        _ => Err(invalid(
+            layers,
+            PROTOCOL_MAP,
+            format!("{listener} appears twice; expected it once"),
+        )),
     }
-    Ok(())
 }
 
 fn advertise(
@@ -244,18 +236,26 @@ fn advertise(
 
 fn inter_broker(layers: &Layers, bound: &[Endpoint]) -> Result<String, SettingsError> {
     let exists = |name: &str| bound.iter().any(|endpoint| endpoint.listener == name);
-    match (layers.value(INTER_BROKER), bound) {
+    let by_protocol = layers.value(INTER_BROKER_PROTOCOL).unwrap_or_default();
+    let is_chosen = layers.given.contains_key(INTER_BROKER_PROTOCOL);
+    let name = match (layers.value(INTER_BROKER), bound) {
         (Some(name), _) if exists(&name) => Ok(name),
         (Some(_), _) => {
             Err(invalid(layers, INTER_BROKER, format!("expected one of {}", names(bound))))
         }
         (None, [only]) => Ok(only.listener.clone()),
-        (None, _) if exists("PLAINTEXT") => Ok("PLAINTEXT".into()),
+        (None, _) if exists(&by_protocol) => Ok(by_protocol.clone()),
         (None, _) => Err(SettingsError::refused(
             INTER_BROKER,
             format!("must be set to one of {}", names(bound)),
         )),
+    }?;
+    let actual = protocol(layers, &name)?;
+    if is_chosen && actual != by_protocol {
+        let reason = format!("brokers meet on {name}; expected {actual} or no value");
+        return Err(invalid(layers, INTER_BROKER_PROTOCOL, reason));
     }
+    Ok(name)
 }
 
 fn names(endpoints: &[Endpoint]) -> String {

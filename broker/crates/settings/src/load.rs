@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use crate::broker::{BROKER, CORDON};
+use crate::broker::CORDON;
 use crate::layers::Layers;
 use crate::rule::{items, unquote};
-use crate::table::Setting;
+use crate::security::setting_of;
 use crate::{
     BrokerSettings, Configs, SettingsError, StoreLocation, Warning, foreign, listeners, properties,
     providers,
@@ -30,8 +30,7 @@ pub fn load(
 
     let mut expanded = written.clone();
     // An ignored setting may refer to a secret that this broker was never given.
-    for (key, value) in expanded.iter_mut().filter(|(key, _)| Setting::find(BROKER, key).is_some())
-    {
+    for (key, value) in expanded.iter_mut().filter(|(key, _)| setting_of(key).is_some()) {
         *value = providers::expand(value, &written)
             .map_err(|reason| SettingsError::invalid(key, value, reason))?;
     }
@@ -52,17 +51,19 @@ pub fn from_pairs(pairs: &Configs) -> Result<(BrokerSettings, Vec<Warning>), Set
     let mut quorum_listeners = "";
     for (key, text) in pairs {
         let key = canonical(key);
-        match Setting::find(BROKER, &key) {
+        match setting_of(&key) {
             Some(setting)
                 if setting.default.is_none()
-                    && setting.name != "log.dirs"
+                    && setting.name == key
+                    && key != "log.dirs"
                     && unquote(text).is_empty() => {}
             Some(_) if key == CORDON => {
                 let reason = "does not apply from a file: set it live for this broker";
                 warnings.extend((!unquote(text).is_empty()).then(|| Warning::new(CORDON, reason)));
             }
             Some(setting) => {
-                layers.given.insert(key, setting.check(text)?);
+                let value = setting.check_as(&key, text)?;
+                layers.given.insert(key, value);
             }
             None if providers::is_class_key(&key) => {}
             None => {
@@ -78,6 +79,7 @@ pub fn from_pairs(pairs: &Configs) -> Result<(BrokerSettings, Vec<Warning>), Set
     listeners::resolve(&mut layers, quorum_listeners, &mut warnings)?;
     let settings = BrokerSettings::from_layers(&layers);
     settings.check()?;
+    warnings.extend(settings.check_security()?);
     warnings.extend(warn_of_isolation(pairs, &layers, &settings));
     Ok((settings, warnings))
 }

@@ -1,5 +1,6 @@
 //! What text a setting accepts, and the one spelling in which it is kept.
 
+use crate::PrincipalMapping;
 use crate::listeners::{self, Endpoint};
 
 /// A setting's type, numbered as DescribeConfigs numbers it.
@@ -13,6 +14,7 @@ pub enum Kind {
     Long = 5,
     Double = 6,
     List = 7,
+    Password = 9,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,10 @@ pub(crate) enum Rule {
     OneOf(&'static [&'static str]),
     AnyOf(&'static [&'static str]),
     Text,
+    /// Text that is never shown.
+    Secret,
+    MappingRules,
+    Principals,
     Names,
     BrokerIds,
     Paths,
@@ -55,6 +61,7 @@ impl Rule {
             Self::Short(_) => Kind::Short,
             Self::Int(_) | Self::IntOrNone(_) | Self::Threads | Self::Replicas => Kind::Int,
             Self::Double(..) => Kind::Double,
+            Self::Secret => Kind::Password,
             Self::ThrottledReplicas => Kind::List,
             Self::Long(_) | Self::LongOrNone(_) => Kind::Long,
             Self::AnyOf(_) | Self::Names | Self::BrokerIds | Self::Paths | Self::Listeners => {
@@ -117,7 +124,12 @@ impl Rule {
                 }
                 (bare.is_empty() || !chosen.is_empty()).then(|| chosen.join(","))
             }
-            Self::Text => Some(text.trim().to_owned()),
+            Self::Text | Self::Secret => Some(text.trim().to_owned()),
+            Self::MappingRules => PrincipalMapping::parse(bare).map(|_| bare.to_owned()),
+            Self::Principals => {
+                let all = bare.split(';').map(str::trim).filter(|it| !it.is_empty());
+                all.clone().all(|it| it.contains(':')).then(|| Vec::from_iter(all).join(";"))
+            }
             Self::Names => join(bare, |name| Some(name.to_owned())),
             Self::BrokerIds => join(bare, |id| {
                 id.parse().ok().filter(|id: &i32| *id >= 0).map(|id| id.to_string())
@@ -172,6 +184,10 @@ impl Rule {
             Self::Double(min, f64::MAX) => format!("a number of at least {min}"),
             Self::Double(min, max) => format!("a number from {min} to {max}"),
             Self::ThrottledReplicas => "*, or a comma-separated list of PARTITION:BROKER".into(),
+            Self::MappingRules => {
+                "a comma-separated list of DEFAULT and RULE:pattern/replacement/[LU]".into()
+            }
+            Self::Principals => "a semicolon-separated list of User:NAME".into(),
             Self::Names => "a comma-separated list of names".into(),
             Self::BrokerIds => "a comma-separated list of broker ids".into(),
             Self::Paths => "a comma-separated list of directories".into(),

@@ -25,12 +25,17 @@ impl Setting {
 
     /// The canonical spelling of a value that a user asks for.
     pub fn check(&self, text: &str) -> Result<String, SettingsError> {
+        self.check_as(self.name, text)
+    }
+
+    /// The same, for a value that was given under a longer key.
+    pub fn check_as(&self, key: &str, text: &str) -> Result<String, SettingsError> {
         let expected = match self.rule.normalise(text) {
             Some(value) if value.len() <= MAX_VALUE_BYTES => return Ok(value),
             Some(_) => format!("at most {MAX_VALUE_BYTES} bytes"),
             None => self.rule.allowed(),
         };
-        Err(SettingsError::invalid(self.name, text, format!("expected {expected}")))
+        Err(SettingsError::invalid(key, text, format!("expected {expected}")))
     }
 }
 

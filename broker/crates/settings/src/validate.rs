@@ -6,6 +6,7 @@ use crate::foreign::{self, UNSUPPORTED_TOPIC};
 use crate::group::GROUP;
 use crate::layers::is_live;
 use crate::rule::unquote;
+use crate::security::setting_of;
 use crate::table::Setting;
 use crate::topic::TOPIC;
 use crate::{Configs, Kind, SettingsError};
@@ -40,7 +41,7 @@ pub fn validate_topic(configs: &Configs) -> Result<Configs, SettingsError> {
 
 /// Dynamic configs of one broker or of the whole cluster, in canonical spelling.
 pub fn validate_live_broker(configs: &Configs) -> Result<Configs, SettingsError> {
-    let check = |(key, text): (&String, &String)| match Setting::find(BROKER, key) {
+    let check = |(key, text): (&String, &String)| match setting_of(key) {
         Some(setting) if is_live(setting) => Ok((key.clone(), setting.check(text)?)),
         Some(_) => Err(SettingsError::refused(
             key,

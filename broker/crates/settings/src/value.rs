@@ -94,6 +94,7 @@ values! {
     };
     Option<String> => |_, text| Some((!text.is_empty()).then(|| text.to_owned()));
     Vec<String> => |_, text| Some(items(text).map(str::to_owned).collect());
+    BTreeSet<String> => |_, text| Some(text.split_terminator(';').map(str::to_owned).collect());
     MigrationPolicy => |_, text| Some(Self {
         upgrade: matches!(text, "bidirectional" | "upgrade"),
         downgrade: matches!(text, "bidirectional" | "downgrade"),

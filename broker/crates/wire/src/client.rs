@@ -3,7 +3,7 @@
 use std::io;
 
 use bytes::Bytes;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use crate::messages::api_versions::{ApiVersion, ApiVersionsRequest};
@@ -29,7 +29,7 @@ pub enum ClientError {
     Decode(#[from] DecodeError),
     #[error(
         "the peer announced a response of {0} bytes, and the limit is {MAX_RESPONSE_BYTES}; \
-         check that the address is a plaintext Kafka listener"
+         check that the address is a Kafka listener, and whether it expects TLS"
     )]
     ResponseTooLarge(usize),
     #[error("the peer answered request {received} when request {expected} was due")]
@@ -38,6 +38,8 @@ pub enum ClientError {
     VersionsRefused(ErrorCode),
     #[error("the peer serves no version of {0} that this release of Klamm knows")]
     NoCommonVersion(ApiKey),
+    #[error("cannot authenticate: {0}")]
+    Authentication(String),
 }
 
 impl ClientError {
@@ -47,35 +49,42 @@ impl ClientError {
     }
 }
 
+/// A socket, or TLS over one.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Sync + Unpin + 'static> Stream for S {}
+
+/// A socket to `host:port`.
+pub async fn open_socket(address: &str) -> Result<TcpStream, ClientError> {
+    let stream = TcpStream::connect(address)
+        .await
+        .map_err(|cause| ClientError::Connect { address: address.to_owned(), cause })?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
 /// Has no timeouts of its own. Drop it after an error or a cancelled call, which may leave half
 /// a message on the connection.
-#[derive(Debug)]
 pub struct Client {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Box<dyn Stream>>,
     client_id: String,
     correlation_id: i32,
     peer_versions: Option<Vec<ApiVersion>>,
 }
 
 impl Client {
-    /// Connects to `host:port` and sends nothing.
+    /// Connects to `host:port` in plain text, and sends nothing.
     pub async fn connect(address: &str, client_id: &str) -> Result<Self, ClientError> {
-        let stream = TcpStream::connect(address)
-            .await
-            .map_err(|cause| ClientError::Connect { address: address.to_owned(), cause })?;
-        stream.set_nodelay(true)?;
-        Ok(Self {
-            stream: BufReader::new(stream),
+        Ok(Self::over(open_socket(address).await?, client_id))
+    }
+
+    pub fn over(stream: impl Stream, client_id: &str) -> Self {
+        Self {
+            stream: BufReader::new(Box::new(stream)),
             client_id: client_id.to_owned(),
             correlation_id: 0,
             peer_versions: None,
-        })
-    }
-
-    /// Makes closing the connection discard what the peer has not received. Otherwise the kernel
-    /// keeps sending it, and it may arrive long after a retry.
-    pub fn discard_on_close(&self) -> Result<(), ClientError> {
-        Ok(self.stream.get_ref().set_zero_linger()?)
+        }
     }
 
     /// Sends the request in the highest version that both sides know.
@@ -94,6 +103,7 @@ impl Client {
         let expected = self.correlation_id;
         let frame = encode_request(expected, &self.client_id, version, request)?.into_bytes()?;
         self.stream.write_all(&frame).await?;
+        self.stream.flush().await?;
         let (received, response) = decode_response::<R>(self.read_frame().await?, version)?;
         if received != expected {
             return Err(ClientError::WrongCorrelationId { expected, received });

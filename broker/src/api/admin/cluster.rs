@@ -1,5 +1,6 @@
 //! DescribeCluster, and the brokers as the clients of one listener see them.
 
+use klamm_metadata::access::Operation::Describe;
 use klamm_metadata::{Broker, Image};
 use klamm_settings::Endpoint;
 use klamm_wire::messages::describe_cluster::{
@@ -7,8 +8,9 @@ use klamm_wire::messages::describe_cluster::{
 };
 use klamm_wire::{BrokerId, ErrorCode};
 
-use crate::api::{Context, Reply, authorized};
+use crate::api::{Context, Reply};
 use crate::replication::Hosted;
+use crate::security::{Access, Resource};
 
 const BROKER_ENDPOINTS: i8 = 1;
 const CONTROLLER_ENDPOINTS: i8 = 2;
@@ -42,13 +44,19 @@ pub fn describe_cluster(
         cluster_id: hosted.view.cluster_id.to_string(),
         controller_id: controller_id(&hosted, listener),
         brokers: brokers.collect(),
-        cluster_authorized_operations: authorized::if_asked(
+        cluster_authorized_operations: cluster_operations(
+            &reply.access,
             request.include_cluster_authorized_operations,
-            authorized::ON_CLUSTER,
         ),
         ..Default::default()
     };
     reply.send(&response);
+}
+
+/// A client that may not describe the cluster is not told its other rights to it.
+pub(super) fn cluster_operations(access: &Access, asked: bool) -> i32 {
+    let is_hidden = asked && !access.may(Describe, Resource::Cluster);
+    if is_hidden { 0 } else { access.operations(asked, Resource::Cluster) }
 }
 
 pub(super) fn listed_brokers<'a>(

@@ -1,13 +1,15 @@
 //! ElectLeaders.
 
+use klamm_metadata::access::Operation::Alter;
 use klamm_metadata::{ByTopic, Command, Election, Image};
 use klamm_wire::messages::elect_leaders::{
     ElectLeadersRequest, ElectLeadersResponse, PartitionResult, ReplicaElectionResult,
 };
 use klamm_wire::{ApiError, ErrorCode};
 
-use super::controller::{self, PartitionOutcomes, code_and_message};
+use crate::api::controller::{self, PartitionOutcomes, code_and_message};
 use crate::api::{Context, Reply};
+use crate::security::Resource;
 
 pub fn elect_leaders(
     context: Context,
@@ -16,11 +18,18 @@ pub fn elect_leaders(
 ) {
     let named: Option<ByTopic<i32>> = (request.topic_partitions)
         .map(|topics| topics.into_iter().map(|it| (it.topic, it.partitions)).collect());
+    if let Err(error) = reply.access.require(Alter, Resource::Cluster) {
+        return refuse(&error, named.unwrap_or_default(), reply);
+    }
     let election = match request.election_type {
         0 => Election::Preferred,
         1 => Election::Unclean,
         _ if named.as_ref().is_some_and(Vec::is_empty) => return reply.send(&respond(Vec::new())),
-        other => return refuse(other, named.unwrap_or_default(), reply),
+        other => {
+            let message = format!("there is no election of type {other}");
+            let error = ApiError::new(ErrorCode::INVALID_REQUEST, message);
+            return refuse(&error, named.unwrap_or_default(), reply);
+        }
     };
     let is_for_all = named.is_none();
     let topics = named.unwrap_or_else(|| in_need(context.hosted().image(), election));
@@ -48,13 +57,9 @@ fn in_need(image: &Image, election: Election) -> ByTopic<i32> {
     topics.collect()
 }
 
-fn refuse(election_type: i8, topics: ByTopic<i32>, reply: Reply<ElectLeadersRequest>) {
-    let error_code = ErrorCode::INVALID_REQUEST;
-    let error = ApiError::new(error_code, format!("there is no election of type {election_type}"));
-    let refused = topics.into_iter().map(|(name, indexes)| {
-        (name, indexes.into_iter().map(|index| (index, Err(error.clone()))).collect())
-    });
-    reply.send(&ElectLeadersResponse { error_code, ..respond(refused.collect()) });
+fn refuse(error: &ApiError, topics: ByTopic<i32>, reply: Reply<ElectLeadersRequest>) {
+    let refused = respond(controller::refuse_all(topics, error));
+    reply.send(&ElectLeadersResponse { error_code: error.code, ..refused });
 }
 
 fn respond(outcomes: PartitionOutcomes) -> ElectLeadersResponse {

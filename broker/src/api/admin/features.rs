@@ -2,15 +2,17 @@
 //! release implements, so none can be changed.
 
 use klamm_metadata::Sequence;
-use klamm_wire::ErrorCode;
+use klamm_metadata::access::Operation::Alter;
 use klamm_wire::messages::api_versions::{
     ApiVersionsResponse, FinalizedFeatureKey, SupportedFeatureKey,
 };
 use klamm_wire::messages::update_features::{
     FeatureUpdateKey, UpdatableFeatureResult, UpdateFeaturesRequest, UpdateFeaturesResponse,
 };
+use klamm_wire::{ApiError, ErrorCode};
 
 use crate::api::{Context, Reply};
+use crate::security::Resource;
 
 const LEVELS: [(&str, i16); 4] = [
     ("eligible.leader.replicas.version", 1),
@@ -47,10 +49,12 @@ pub fn update_features(
     request: UpdateFeaturesRequest,
     reply: Reply<UpdateFeaturesRequest>,
 ) {
-    if let Some(refusal) = request.feature_updates.iter().find_map(refusal) {
+    let invalid = request.feature_updates.iter().find_map(refusal);
+    let invalid = invalid.map(|cause| ApiError::new(ErrorCode::INVALID_UPDATE_VERSION, cause));
+    if let Some(error) = reply.access.require(Alter, Resource::Cluster).err().or(invalid) {
         return reply.send(&UpdateFeaturesResponse {
-            error_code: ErrorCode::INVALID_UPDATE_VERSION,
-            error_message: Some(refusal),
+            error_code: error.code,
+            error_message: Some(error.message),
             ..Default::default()
         });
     }

@@ -1,6 +1,7 @@
 //! FindCoordinator.
 
 use klamm_coordinator::groups::partition_for;
+use klamm_metadata::access::Operation::Describe;
 use klamm_metadata::{Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_wire::messages::find_coordinator::{
     Coordinator, FindCoordinatorRequest, FindCoordinatorResponse,
@@ -10,6 +11,7 @@ use tracing::warn;
 
 use crate::api::{Context, Reply};
 use crate::clock::Throttle;
+use crate::security::Resource;
 
 const GROUP_KEY: i8 = 0;
 const TRANSACTION_KEY: i8 = 1;
@@ -35,9 +37,13 @@ pub fn find_coordinator(
     let (hosted, listener) = (context.hosted(), reply.connection().listener.clone());
     let refuse = |why| Err(ApiError::new(ErrorCode::INVALID_REQUEST, why));
     let find = |key: String| {
+        let look_up = |home: &Home, resource: Resource| {
+            reply.access.require(Describe, resource)?;
+            home.coordinator(hosted.image(), &key, &listener)
+        };
         let found = match request.key_type {
-            GROUP_KEY => GROUPS.coordinator(hosted.image(), &key, &listener),
-            TRANSACTION_KEY => TRANSACTIONS.coordinator(hosted.image(), &key, &listener),
+            GROUP_KEY => look_up(&GROUPS, Resource::Group(&key)),
+            TRANSACTION_KEY => look_up(&TRANSACTIONS, Resource::TransactionalId(&key)),
             SHARE_KEY => refuse("this broker does not support share groups"),
             _ => refuse("the key type is unknown"),
         };

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use klamm_log::LogName;
+use klamm_metadata::access::Operation::{Alter, Describe};
 use klamm_wire::messages::alter_replica_log_dirs::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult, AlterReplicaLogDirsRequest,
     AlterReplicaLogDirsResponse,
@@ -16,12 +17,16 @@ use klamm_wire::{ErrorCode, PartitionId};
 
 use crate::api::{Context, Reply};
 use crate::replication::{Hosted, PartitionError, TopicKey};
+use crate::security::Resource;
 
 pub fn describe_log_dirs(
     context: Context,
     request: DescribeLogDirsRequest,
     reply: Reply<DescribeLogDirsRequest>,
 ) {
+    if let Err(error_code) = reply.access.check(Describe, Resource::Cluster) {
+        return reply.send(&DescribeLogDirsResponse { error_code, ..Default::default() });
+    }
     let hosted = context.hosted();
     let asked: Option<HashSet<_>> = request.topics.map(|topics| {
         let known = topics.iter().filter_map(|asked| {
@@ -77,7 +82,9 @@ pub fn confirm_log_dirs(
     request: AlterReplicaLogDirsRequest,
     reply: Reply<AlterReplicaLogDirsRequest>,
 ) {
-    let (hosted, usage) = (context.hosted(), context.broker.replicas.volume.usage());
+    let denial = reply.access.check(Alter, Resource::Cluster).err();
+    let usage = if denial.is_none() { context.broker.replicas.volume.usage() } else { Vec::new() };
+    let hosted = context.hosted();
     let homes: HashMap<_, _> =
         usage.iter().flat_map(|it| it.logs.iter().map(|log| (log.id, &it.path))).collect();
     let home = |topic: &str, index| {
@@ -94,7 +101,7 @@ pub fn confirm_log_dirs(
         for topic in dir.topics {
             let partitions = topic.partitions.iter().map(|&partition_index| {
                 let error_code = match (wanted, home(&topic.name, partition_index)) {
-                    (None, _) => ErrorCode::LOG_DIR_NOT_FOUND,
+                    (None, _) => denial.unwrap_or(ErrorCode::LOG_DIR_NOT_FOUND),
                     (_, Err(error_code)) => error_code,
                     (Some(wanted), Ok(found)) if wanted == found => ErrorCode::NONE,
                     _ => ErrorCode::POLICY_VIOLATION,

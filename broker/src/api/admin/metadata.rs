@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use klamm_metadata::access::Operation::{Create, Describe};
 use klamm_metadata::{
     Command, INTERNAL_TOPICS, Image, NewTopic, Partition, Topic, TopicSummary, validate_topic_name,
 };
@@ -13,11 +14,12 @@ use klamm_wire::messages::metadata::{
 use klamm_wire::{ApiError, BrokerId, ErrorCode, TopicId};
 use tracing::warn;
 
-use super::cluster::{controller_id, is_listed, listed_brokers, unlisted};
-use super::controller;
-use crate::api::{Context, Reply, authorized};
+use super::cluster::{cluster_operations, controller_id, is_listed, listed_brokers, unlisted};
+use crate::api::controller;
+use crate::api::{Context, Reply};
 use crate::clock::Throttle;
 use crate::replication::{Hosted, TopicKey};
+use crate::security::{Access, Resource};
 
 /// Short, since the answer about every other topic waits too. The client simply asks again.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -36,11 +38,15 @@ pub fn metadata(context: Context, mut request: MetadataRequest, reply: Reply<Met
     let hosted = context.hosted();
     let wanted = distinct(named);
 
-    let may_create = request.allow_auto_topic_creation && hosted.settings.auto_create_topics_enable;
+    let (access, may_create) = (&reply.access, wants_creation(&hosted, &request));
     let missing = wanted.filter(|&key| may_create && hosted.metadata(key).is_err());
     let creatable: Vec<_> = missing
         .filter_map(|key| if let TopicKey::Name(name) = key { Some(name) } else { None })
         .filter(|&name| !INTERNAL_TOPICS.contains(&name) && validate_topic_name(name).is_ok())
+        .filter(|&name| access.may(Describe, Resource::Topic(name)))
+        .filter(|&name| {
+            access.may(Create, Resource::Cluster) || access.may(Create, Resource::Topic(name))
+        })
         .map(|name| Ok(NewTopic { name: name.to_owned(), ..Default::default() }))
         .collect();
     if creatable.is_empty() {
@@ -56,6 +62,10 @@ pub fn metadata(context: Context, mut request: MetadataRequest, reply: Reply<Met
             answer(&broker.hosted(), &request, reply);
         },
     );
+}
+
+fn wants_creation(hosted: &Hosted, request: &MetadataRequest) -> bool {
+    request.allow_auto_topic_creation && hosted.settings.auto_create_topics_enable
 }
 
 /// As with Kafka, the client only hears that the topic is unknown, and asks again.
@@ -96,23 +106,21 @@ fn distinct(topics: &[MetadataRequestTopic]) -> impl Iterator<Item = TopicKey<'_
 }
 
 fn answer(hosted: &Hosted, request: &MetadataRequest, reply: Reply<MetadataRequest>) {
-    let listener = &*reply.connection().listener;
+    let (listener, access) = (&*reply.connection().listener, &reply.access);
     let describer = Describer {
         image: hosted.image(),
         listener,
         version: reply.version(),
-        operations: authorized::if_asked(
-            request.include_topic_authorized_operations,
-            authorized::ON_TOPIC,
-        ),
+        access,
+        with_operations: request.include_topic_authorized_operations,
+        wants_creation: wants_creation(hosted, request),
     };
     let topics = match &request.topics {
-        None => hosted.image().topics().map(|topic| describer.topic(topic)).collect(),
-        Some(topics) => distinct(topics)
-            .map(|key| {
-                hosted.metadata(key).map_or_else(|_| describer.unknown(key), |t| describer.topic(t))
-            })
+        None => (hosted.image().topics())
+            .filter(|topic| access.may(Describe, Resource::Topic(&topic.name)))
+            .map(|topic| describer.topic(topic))
             .collect(),
+        Some(topics) => distinct(topics).map(|key| describer.asked(hosted, key)).collect(),
     };
     let brokers = listed_brokers(hosted.image(), listener, false).map(|(broker, endpoint)| {
         MetadataResponseBroker {
@@ -127,9 +135,9 @@ fn answer(hosted: &Hosted, request: &MetadataRequest, reply: Reply<MetadataReque
         cluster_id: Some(hosted.view.cluster_id.to_string()),
         controller_id: controller_id(hosted, listener),
         topics,
-        cluster_authorized_operations: authorized::if_asked(
+        cluster_authorized_operations: cluster_operations(
+            access,
             request.include_cluster_authorized_operations,
-            authorized::ON_CLUSTER,
         ),
         ..Default::default()
     };
@@ -144,10 +152,41 @@ struct Describer<'a> {
     image: &'a Image,
     listener: &'a str,
     version: i16,
-    operations: i32,
+    access: &'a Access,
+    with_operations: bool,
+    wants_creation: bool,
 }
 
 impl Describer<'_> {
+    fn asked(&self, hosted: &Hosted, key: TopicKey) -> MetadataResponseTopic {
+        let allowed = self.access.check_topic(Describe, hosted, key).map_err(|error| error.code());
+        let error_code = match (allowed, hosted.metadata(key), key) {
+            (Err(code), ..) => code,
+            (_, Ok(topic), _) => return self.topic(topic),
+            (_, Err(error), TopicKey::Id(_)) => error.code(),
+            (_, Err(_), TopicKey::Name(name)) => match self.wants_creation {
+                true => self.access.check_on_cluster_or_topic(Create, name).err().map(|it| it.code),
+                false => None,
+            }
+            .unwrap_or_else(|| why_unknown(name)),
+        };
+        let failed = MetadataResponseTopic { error_code, ..Default::default() };
+        match key {
+            TopicKey::Id(topic_id) => MetadataResponseTopic { name: None, topic_id, ..failed },
+            TopicKey::Name(name) => {
+                let is_told =
+                    self.with_operations && error_code != ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+                let topic_authorized_operations =
+                    self.access.operations(is_told, Resource::Topic(name));
+                MetadataResponseTopic {
+                    name: Some(name.to_owned()),
+                    topic_authorized_operations,
+                    ..failed
+                }
+            }
+        }
+    }
+
     fn topic(&self, topic: &Topic) -> MetadataResponseTopic {
         MetadataResponseTopic {
             error_code: ErrorCode::NONE,
@@ -155,24 +194,8 @@ impl Describer<'_> {
             topic_id: topic.id,
             is_internal: topic.is_internal(),
             partitions: (0..).zip(&topic.partitions).map(|(i, p)| self.partition(i, p)).collect(),
-            topic_authorized_operations: self.operations,
-        }
-    }
-
-    fn unknown(&self, key: TopicKey) -> MetadataResponseTopic {
-        match key {
-            TopicKey::Id(topic_id) => MetadataResponseTopic {
-                error_code: ErrorCode::UNKNOWN_TOPIC_ID,
-                name: None,
-                topic_id,
-                ..Default::default()
-            },
-            TopicKey::Name(name) => MetadataResponseTopic {
-                error_code: why_unknown(name),
-                name: Some(name.to_owned()),
-                topic_authorized_operations: self.operations,
-                ..Default::default()
-            },
+            topic_authorized_operations: (self.access)
+                .operations(self.with_operations, Resource::Topic(&topic.name)),
         }
     }
 

@@ -2,7 +2,6 @@
 
 mod cluster;
 mod configs;
-mod controller;
 mod elections;
 mod features;
 mod find_coordinator;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use klamm_metadata::access::Operation::{Alter, Describe};
 use klamm_metadata::{Command, Partition, Reassignment, Topic};
 use klamm_wire::BrokerId;
 use klamm_wire::messages::alter_partition_reassignments::{
@@ -13,8 +14,9 @@ use klamm_wire::messages::list_partition_reassignments::{
     OngoingPartitionReassignment, OngoingTopicReassignment,
 };
 
-use super::controller::{self, code_and_message};
+use crate::api::controller::{self, PartitionOutcomes, code_and_message};
 use crate::api::{Context, Reply};
+use crate::security::Resource;
 
 pub fn alter(
     context: Context,
@@ -30,26 +32,37 @@ pub fn alter(
         asked.push((topic.name.clone(), moves.iter().map(|it| it.index).collect()));
         topics.push((topic.name, moves));
     }
+    if let Err(error) = reply.access.require(Alter, Resource::Cluster) {
+        let refused = respond(controller::refuse_all(asked, &error), true);
+        let (error_code, error_message) = (error.code, Some(error.message));
+        return reply.send(&AlterPartitionReassignmentsResponse {
+            error_code,
+            error_message,
+            ..refused
+        });
+    }
     controller::ask_about_partitions(
         context.broker,
         asked,
         Command::Reassign { topics, may_resize },
         controller::timeout(request.timeout_ms),
-        move |topics| {
-            let responses = topics.into_iter().map(|(name, outcomes)| {
-                let partitions = outcomes.into_iter().map(|(partition_index, outcome)| {
-                    let (error_code, error_message) = code_and_message(&outcome);
-                    ReassignablePartitionResponse { partition_index, error_code, error_message }
-                });
-                ReassignableTopicResponse { name, partitions: partitions.collect() }
-            });
-            reply.send(&AlterPartitionReassignmentsResponse {
-                allow_replication_factor_change: may_resize,
-                responses: responses.collect(),
-                ..Default::default()
-            });
-        },
+        move |topics| reply.send(&respond(topics, may_resize)),
     );
+}
+
+fn respond(topics: PartitionOutcomes, may_resize: bool) -> AlterPartitionReassignmentsResponse {
+    let responses = topics.into_iter().map(|(name, outcomes)| {
+        let partitions = outcomes.into_iter().map(|(partition_index, outcome)| {
+            let (error_code, error_message) = code_and_message(&outcome);
+            ReassignablePartitionResponse { partition_index, error_code, error_message }
+        });
+        ReassignableTopicResponse { name, partitions: partitions.collect() }
+    });
+    AlterPartitionReassignmentsResponse {
+        allow_replication_factor_change: may_resize,
+        responses: responses.collect(),
+        ..Default::default()
+    }
 }
 
 /// Leaves out what is not moving, whether or not it exists.
@@ -58,6 +71,14 @@ pub fn list(
     request: ListPartitionReassignmentsRequest,
     reply: Reply<ListPartitionReassignmentsRequest>,
 ) {
+    if let Err(error) = reply.access.require(Describe, Resource::Cluster) {
+        let (error_code, error_message) = (error.code, Some(error.message));
+        return reply.send(&ListPartitionReassignmentsResponse {
+            error_code,
+            error_message,
+            ..Default::default()
+        });
+    }
     let hosted = context.hosted();
     let image = hosted.image();
     let topics = match &request.topics {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use klamm_metadata::access::Operation::Describe;
 use klamm_metadata::{Image, Partition};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_topic_partitions::{
@@ -11,7 +12,8 @@ use klamm_wire::messages::describe_topic_partitions::{
 
 use super::cluster::{is_listed, unlisted};
 use super::metadata::why_unknown;
-use crate::api::{Context, Reply, authorized};
+use crate::api::{Context, Reply};
+use crate::security::{Access, Resource};
 
 pub fn describe_topic_partitions(
     context: Context,
@@ -34,14 +36,22 @@ pub fn describe_topic_partitions(
     let page = Page {
         image: hosted.image(),
         listener: &reply.connection().listener,
+        access: &reply.access,
         start: &request.cursor.clone().unwrap_or_default(),
         limit: limit.min(hosted.settings.max_request_partition_size_limit).max(1),
     };
     let first = page.start.topic_name.as_str();
     let response = if named.is_empty() {
-        page.fill(page.image.topics_from(first).map(|topic| topic.name.as_str()))
+        let all = page.image.topics_from(first).map(|topic| topic.name.as_str());
+        page.fill(all.filter(|name| reply.access.may(Describe, Resource::Topic(name))))
     } else {
-        page.fill(named.iter().copied().filter(|&name| name >= first))
+        let (allowed, denied): (Vec<_>, Vec<_>) = (named.into_iter().filter(|&name| name >= first))
+            .partition(|name| reply.access.check(Describe, Resource::Topic(name)).is_ok());
+        let mut response = page.fill(allowed.into_iter());
+        response
+            .topics
+            .extend(denied.iter().map(|it| failed(it, ErrorCode::TOPIC_AUTHORIZATION_FAILED)));
+        response
     };
     reply.send(&response);
 }
@@ -57,6 +67,7 @@ fn failed(name: &str, error_code: ErrorCode) -> DescribeTopicPartitionsResponseT
 struct Page<'a> {
     image: &'a Image,
     listener: &'a str,
+    access: &'a Access,
     start: &'a Cursor,
     /// In partitions.
     limit: usize,
@@ -73,7 +84,8 @@ impl Page<'_> {
                 break;
             }
             let mut described = failed(name, ErrorCode::NONE);
-            described.topic_authorized_operations = authorized::ON_TOPIC;
+            described.topic_authorized_operations =
+                self.access.operations(true, Resource::Topic(name));
             match self.image.topic_named(name) {
                 None => described.error_code = why_unknown(name),
                 Some(topic) => {

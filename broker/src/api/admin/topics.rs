@@ -1,6 +1,7 @@
 //! CreateTopics, DeleteTopics and CreatePartitions, translated to and from controller commands.
 
-use klamm_metadata::{Command, NewPartitions, NewTopic, TopicRef, TopicSummary};
+use klamm_metadata::access::Operation::{Alter, Create, Delete, Describe, DescribeConfigs};
+use klamm_metadata::{Command, Image, NewPartitions, NewTopic, TopicRef, TopicSummary};
 use klamm_settings::{BrokerSettings, Configs};
 use klamm_wire::messages::create_partitions::{
     CreatePartitionsRequest, CreatePartitionsResponse, CreatePartitionsTopicResult,
@@ -14,8 +15,9 @@ use klamm_wire::messages::delete_topics::{
 };
 use klamm_wire::{ApiError, ErrorCode, TopicId};
 
-use super::controller::{self, code_and_message};
+use crate::api::controller::{self, code_and_message};
 use crate::api::{Context, Reply};
+use crate::security::{Access, Resource};
 
 pub fn create_topics(
     context: Context,
@@ -24,16 +26,21 @@ pub fn create_topics(
 ) {
     let asked: Vec<_> =
         request.topics.iter().map(|topic| (topic.name.clone(), topic.configs.clone())).collect();
+    let access = reply.access.clone();
     controller::ask(
         context.broker,
-        request.topics.into_iter().map(new_topic),
+        request.topics.into_iter().map(|topic| {
+            access.check_on_cluster_or_topic(Create, &topic.name)?;
+            new_topic(topic)
+        }),
         |topics| Command::CreateTopics { topics, validate_only: request.validate_only },
         controller::timeout(request.timeout_ms),
         move |broker, outcomes| {
             let settings = &broker.hosted().settings;
             let results = asked.into_iter().zip(outcomes);
-            let topics =
-                results.map(|(asked, outcome)| created(asked, outcome, settings)).collect();
+            let topics = results
+                .map(|(asked, outcome)| created(asked, outcome, settings, &reply.access))
+                .collect();
             reply.send(&CreateTopicsResponse { topics, ..Default::default() });
         },
     );
@@ -64,12 +71,21 @@ fn created(
     (name, given): (String, Vec<CreatableTopicConfig>),
     outcome: Result<TopicSummary, ApiError>,
     settings: &BrokerSettings,
+    access: &Access,
 ) -> CreatableTopicResult {
     let (error_code, error_message) = code_and_message(&outcome);
     let result = CreatableTopicResult { name, error_code, error_message, ..Default::default() };
     let Ok(topic) = outcome else {
         return CreatableTopicResult { configs: Some(Vec::new()), ..result };
     };
+    if !access.may(DescribeConfigs, Resource::Topic(&result.name)) {
+        return CreatableTopicResult {
+            topic_id: topic.id,
+            topic_config_error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            configs: Some(Vec::new()),
+            ..result
+        };
+    }
     let configs = settings.describe_topic(&topic.configs).into_iter();
     // As in Kafka, this response alone has the values as they were spelled.
     let as_given = |name: &str| given.iter().rfind(|it| it.name == name)?.value.clone();
@@ -97,9 +113,12 @@ pub fn delete_topics(
     let by_name = |name| DeleteTopicState { name: Some(name), topic_id: TopicId::NONE };
     let mut asked = request.topics;
     asked.extend(request.topic_names.into_iter().map(by_name));
+    let hosted = context.hosted();
+    let topics = asked.iter_mut().map(|asked| deletable(asked, hosted.image(), &reply.access));
+    let topics: Vec<_> = topics.collect();
     controller::ask::<_, TopicSummary>(
         context.broker,
-        asked.clone().into_iter().map(topic_ref),
+        topics.into_iter(),
         |topics| Command::DeleteTopics { topics },
         controller::timeout(request.timeout_ms),
         move |_, outcomes| {
@@ -113,6 +132,38 @@ pub fn delete_topics(
             reply.send(&DeleteTopicsResponse { responses, ..Default::default() });
         },
     );
+}
+
+/// A client that may describe the topic learns its name, or that it does not exist, even so.
+fn deletable(
+    asked: &mut DeleteTopicState,
+    image: &Image,
+    access: &Access,
+) -> Result<TopicRef, ApiError> {
+    let topic = topic_ref(asked.clone())?;
+    if access.may(Delete, Resource::Cluster) {
+        return Ok(topic);
+    }
+    let unknown = |code| ApiError::new(code, "the topic does not exist");
+    let name = match &topic {
+        TopicRef::Name(name) => name,
+        TopicRef::Id(id) => {
+            &image.topic(*id).ok_or_else(|| unknown(ErrorCode::UNKNOWN_TOPIC_ID))?.name
+        }
+    };
+    let is_shown = access.may(Describe, Resource::Topic(name));
+    let is_allowed = access.check(Delete, Resource::Topic(name)).is_ok();
+    if is_allowed && (is_shown || asked.name.is_none()) {
+        return Ok(topic);
+    }
+    if is_shown && image.topic_named(name).is_none() {
+        return Err(unknown(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    }
+    asked.name = asked.name.take().or(is_shown.then(|| name.clone()));
+    Err(ApiError::new(
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+        "the ACLs do not allow deleting the topic",
+    ))
 }
 
 fn topic_ref(topic: DeleteTopicState) -> Result<TopicRef, ApiError> {
@@ -129,7 +180,9 @@ pub fn create_partitions(
     reply: Reply<CreatePartitionsRequest>,
 ) {
     let names: Vec<_> = request.topics.iter().map(|topic| topic.name.clone()).collect();
+    let access = reply.access.clone();
     let topics = request.topics.into_iter().map(|topic| {
+        access.require(Alter, Resource::Topic(&topic.name))?;
         let assignments = (topic.assignments)
             .map(|given| given.into_iter().map(|assignment| assignment.broker_ids).collect());
         Ok(NewPartitions { name: topic.name, count: topic.count, assignments })

@@ -1,16 +1,14 @@
 //! UnregisterBroker.
 
 use std::iter;
-use std::time::Duration;
 
 use klamm_metadata::Command;
+use klamm_metadata::access::Operation::Alter;
 use klamm_wire::messages::unregister_broker::{UnregisterBrokerRequest, UnregisterBrokerResponse};
 
-use super::controller::{self, code_and_message};
+use crate::api::controller::{self, code_and_message};
 use crate::api::{Context, Reply};
-
-/// The request has no timeout of its own; this is below clients' default for any request.
-const TIMEOUT: Duration = Duration::from_secs(25);
+use crate::security::Resource;
 
 pub fn unregister_broker(
     context: Context,
@@ -19,9 +17,9 @@ pub fn unregister_broker(
 ) {
     controller::ask::<(), ()>(
         context.broker,
-        iter::once(Ok(())),
+        iter::once(reply.access.require(Alter, Resource::Cluster)),
         |_| Command::Unregister(request.broker_id),
-        TIMEOUT,
+        controller::DEFAULT_TIMEOUT,
         move |_, outcomes| {
             let (error_code, error_message) =
                 code_and_message(&outcomes.into_iter().collect::<Result<(), _>>());

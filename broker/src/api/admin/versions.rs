@@ -5,6 +5,7 @@ use klamm_wire::{Api, ApiKey, ErrorCode, Request as _, RequestHeader};
 
 use super::features;
 use crate::api::{Context, Reply, served};
+use crate::broker::Broker;
 use crate::network::Request;
 
 pub fn api_versions(
@@ -60,9 +61,9 @@ pub fn is_too_new(header: &RequestHeader) -> bool {
         && !ApiVersionsRequest::VERSIONS.contains(&header.api_version)
 }
 
-pub fn refuse_version(Request { header, responder, .. }: Request) {
+pub fn refuse_version(broker: &Broker, Request { header, responder, .. }: Request) {
     let header = RequestHeader { api_version: 0, ..header };
-    Reply::<ApiVersionsRequest>::new(header, responder).send(&ApiVersionsResponse {
+    Reply::<ApiVersionsRequest>::new(broker, header, responder).send(&ApiVersionsResponse {
         error_code: ErrorCode::UNSUPPORTED_VERSION,
         api_keys: vec![advertised(&Api::of::<ApiVersionsRequest>())],
         ..Default::default()

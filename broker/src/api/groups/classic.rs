@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use klamm_metadata::OFFSETS_TOPIC;
+use klamm_metadata::access::Operation::{Describe, Read};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_groups::{
     DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup,
@@ -14,13 +15,17 @@ use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 
 use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
-use crate::api::{Context, Reply, authorized};
+use crate::api::{Context, Reply};
 use crate::replication::TopicKey;
+use crate::security::Resource;
 
 const FIRST_SYNC_WITH_PROTOCOL: i16 = 5;
 
 pub fn join_group(context: Context, request: JoinGroupRequest, reply: Reply<JoinGroupRequest>) {
     let failure = |error_code| JoinGroupResponse { error_code, ..Default::default() };
+    if let Err(error_code) = reply.access.check(Read, Resource::Group(&request.group_id)) {
+        return reply.send(&failure(error_code));
+    }
     // A group is stored as one batch, so a member with more than that could never settle.
     let hosted = context.hosted();
     let stored_in = hosted.topic(TopicKey::Name(OFFSETS_TOPIC));
@@ -46,6 +51,9 @@ pub fn sync_group(context: Context, request: SyncGroupRequest, reply: Reply<Sync
         let error_code = ErrorCode::INCONSISTENT_GROUP_PROTOCOL;
         return reply.send(&SyncGroupResponse { error_code, ..Default::default() });
     }
+    if let Err(error_code) = reply.access.check(Read, Resource::Group(&request.group_id)) {
+        return reply.send(&SyncGroupResponse { error_code, ..Default::default() });
+    }
     if lacks_memory(&context, &request.group_id, |groups| groups.sync_would_grow(&request)) {
         return reply.send(&SyncGroupResponse { error_code: NO_MEMORY, ..Default::default() });
     }
@@ -66,6 +74,9 @@ pub fn sync_group(context: Context, request: SyncGroupRequest, reply: Reply<Sync
 }
 
 pub fn heartbeat(context: Context, request: HeartbeatRequest, reply: Reply<HeartbeatRequest>) {
+    if let Err(error_code) = reply.access.check(Read, Resource::Group(&request.group_id)) {
+        return reply.send(&HeartbeatResponse { error_code, ..Default::default() });
+    }
     coordinate(
         context,
         &request.group_id,
@@ -83,6 +94,9 @@ pub fn heartbeat(context: Context, request: HeartbeatRequest, reply: Reply<Heart
 }
 
 pub fn leave_group(context: Context, request: LeaveGroupRequest, reply: Reply<LeaveGroupRequest>) {
+    if let Err(error_code) = reply.access.check(Read, Resource::Group(&request.group_id)) {
+        return reply.send(&LeaveGroupResponse { error_code, ..Default::default() });
+    }
     coordinate(
         context,
         &request.group_id,
@@ -98,14 +112,19 @@ pub fn describe_groups(
     reply: Reply<DescribeGroupsRequest>,
 ) {
     let describe = |group_id: &String| {
-        let found = context.broker.groups.read(group_id, |g| g.describe(group_id, reply.version()));
+        let found = reply.access.check(Describe, Resource::Group(group_id)).and_then(|()| {
+            context
+                .broker
+                .groups
+                .read(group_id, |groups| groups.describe(group_id, reply.version()))
+        });
         let mut group = found.unwrap_or_else(|error_code| DescribedGroup {
             error_code,
             group_id: group_id.clone(),
             ..Default::default()
         });
         let asked = request.include_authorized_operations && group.error_code.is_ok();
-        group.authorized_operations = authorized::if_asked(asked, authorized::ON_GROUP);
+        group.authorized_operations = reply.access.operations(asked, Resource::Group(group_id));
         group
     };
     // Each group once, or a small request could ask for a large one over and over.
@@ -117,9 +136,13 @@ pub fn describe_groups(
 /// Lists the groups that this broker coordinates. Clients ask every broker.
 pub fn list_groups(context: Context, request: ListGroupsRequest, reply: Reply<ListGroupsRequest>) {
     let lists = context.broker.groups.read_all(|groups| groups.list(&request));
+    let access = reply.access.clone();
+    let sees_all = access.may(Describe, Resource::Cluster);
     reply.send(&match lists.into_iter().collect::<Result<Vec<_>, _>>() {
         Ok(lists) => ListGroupsResponse {
-            groups: lists.into_iter().flatten().collect(),
+            groups: (lists.into_iter().flatten())
+                .filter(|it| sees_all || access.may(Describe, Resource::Group(&it.group_id)))
+                .collect(),
             ..Default::default()
         },
         Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },

@@ -27,6 +27,17 @@ pub(super) fn coordinate<R: Request<Response: TryFrom<Response>> + 'static>(
     step: impl FnOnce(&mut GroupCoordinator, Caller, Turn) -> Effects<GroupCoordinator>,
     failure: impl FnOnce(ErrorCode) -> R::Response + Send + 'static,
 ) {
+    coordinate_then(context, group_id, reply, step, |outcome| outcome.unwrap_or_else(failure));
+}
+
+/// The same, where `answer` has the last word on the coordinator's response too.
+pub(super) fn coordinate_then<R: Request<Response: TryFrom<Response>> + 'static>(
+    context: Context,
+    group_id: &str,
+    reply: Reply<R>,
+    step: impl FnOnce(&mut GroupCoordinator, Caller, Turn) -> Effects<GroupCoordinator>,
+    answer: impl FnOnce(Result<R::Response, ErrorCode>) -> R::Response + Send + 'static,
+) {
     let (version, client_id) = (reply.version(), &reply.client_id().to_owned());
     let address = reply.connection().peer.ip().to_canonical();
     context.broker.groups.write(
@@ -35,7 +46,7 @@ pub(super) fn coordinate<R: Request<Response: TryFrom<Response>> + 'static>(
         |groups, turn| {
             step(groups, Caller { token: turn.token, version, client_id, address }, turn)
         },
-        |outcome| reply.send(&of_kind(outcome).unwrap_or_else(failure)),
+        |outcome| reply.send(&answer(of_kind(outcome))),
     );
 }
 

@@ -4,19 +4,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use klamm_coordinator::groups::Caller;
-use klamm_wire::ErrorCode;
+use klamm_metadata::access::Operation::{Describe, Read};
 use klamm_wire::messages::offset_commit::OffsetCommitRequest;
 use klamm_wire::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
     OffsetFetchResponse, OffsetFetchResponseGroup, OffsetFetchResponsePartition,
     OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
 };
+use klamm_wire::{ErrorCode, TopicId};
 
-use super::coordinate::{NO_MEMORY, coordinate, lacks_memory, of_kind};
-use super::refusal::Known;
+use super::coordinate::{NO_MEMORY, coordinate_then, lacks_memory, of_kind};
+use super::refusal::{Known, deny};
 use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
 use crate::groups::Catalog;
+use crate::replication::Hosted;
+use crate::security::{Access, Resource};
 
 const FIRST_COMMIT_WITH_TOPIC_IDS: i16 = 10;
 const FIRST_WITH_GROUP_ERROR: i16 = 2;
@@ -29,20 +32,23 @@ pub fn offset_commit(
 ) {
     request.topics.retain(|topic| !topic.partitions.is_empty());
     let by_id = reply.version() >= FIRST_COMMIT_WITH_TOPIC_IDS;
-    let known = Known { hosted: context.hosted(), by_id };
+    if let Err(code) = reply.access.check(Read, Resource::Group(&request.group_id)) {
+        return reply.send(&deny(&request, code));
+    }
+    let known = Known::sift(&mut request, by_id, context.hosted(), &reply.access);
     if lacks_memory(&context, &request.group_id, |groups| {
-        groups.commit_would_grow(&request, &Catalog(&known.hosted))
+        groups.commit_would_grow(&request, &Catalog::new(&known.hosted))
     }) {
-        return reply.send(&known.refuse(&request, NO_MEMORY));
+        return reply.send(&known.with_denied(known.refuse(&request, NO_MEMORY)));
     }
     let request = Arc::new(request);
     let kept = request.clone();
-    coordinate(
+    coordinate_then(
         context,
         &request.group_id,
         reply,
         |groups, caller, turn| groups.commit_offsets(caller, &request, turn.cluster, turn.now),
-        move |code| known.refuse(&kept, code),
+        move |outcome| known.with_denied(outcome.unwrap_or_else(|code| known.refuse(&kept, code))),
     );
 }
 
@@ -61,10 +67,16 @@ pub fn offset_fetch(
     let mut seen = HashSet::new();
     asked.retain(|group| seen.insert(group.group_id.clone()));
 
+    let (broker, access) = (context.broker, reply.access.clone());
     let gathering = Gathering::new(asked.len(), |groups| answer(reply, request.topics, groups));
     for (position, group) in asked.iter().enumerate() {
         let (gathering, group_id) = (gathering.clone(), group.group_id.clone());
-        context.broker.groups.write(
+        if let Err(code) = access.check(Describe, Resource::Group(&group_id)) {
+            gathering.put(position, fetch_failure(group_id, code));
+            continue;
+        }
+        let (kept, access, is_for_all) = (broker.clone(), access.clone(), group.topics.is_none());
+        broker.groups.write(
             &group.group_id,
             context.wakeups,
             |groups, turn| {
@@ -75,12 +87,48 @@ pub fn offset_fetch(
                 }
             },
             move |outcome| {
-                let answer = of_kind(outcome).unwrap_or_else(|code| fetch_failure(group_id, code));
+                let mut answer =
+                    of_kind(outcome).unwrap_or_else(|code| fetch_failure(group_id, code));
+                conceal(&mut answer, is_for_all, &kept.hosted(), &access);
                 gathering.put(position, answer);
             },
         );
     }
     gathering.release();
+}
+
+/// A topic that the client may not describe is refused if it was asked for, and else left out.
+fn conceal(
+    group: &mut OffsetFetchResponseGroup,
+    is_for_all: bool,
+    hosted: &Hosted,
+    access: &Access,
+) {
+    group.topics.retain_mut(|topic| {
+        let by_id = hosted.image().topic(topic.topic_id).map(|it| &it.name);
+        let resource = Resource::Topic(by_id.unwrap_or(&topic.name));
+        if is_for_all {
+            return access.may(Describe, resource);
+        }
+        let is_unknown = by_id.is_none() && topic.topic_id != TopicId::NONE;
+        let error_code = match is_unknown {
+            true => ErrorCode::UNKNOWN_TOPIC_ID,
+            false => match access.check(Describe, resource) {
+                Ok(()) => return true,
+                Err(code) => code,
+            },
+        };
+        for partition in &mut topic.partitions {
+            let (partition_index, metadata) = (partition.partition_index, Some(String::new()));
+            *partition = OffsetFetchResponsePartitions {
+                partition_index,
+                metadata,
+                error_code,
+                ..Default::default()
+            };
+        }
+        true
+    });
 }
 
 fn fetch_failure(group_id: String, code: ErrorCode) -> OffsetFetchResponseGroup {

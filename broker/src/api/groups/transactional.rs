@@ -5,14 +5,16 @@ use std::sync::Arc;
 use klamm_coordinator::Effects;
 use klamm_coordinator::groups::{Caller, GroupCoordinator, TransactionalCommit};
 use klamm_log::Outline;
+use klamm_metadata::access::Operation::{Read, Write};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
-use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
-use super::refusal::Known;
+use super::coordinate::{NO_MEMORY, coordinate_then, lacks_memory};
+use super::refusal::{Known, deny};
 use crate::api::{Context, Reply};
 use crate::coordination::{Catalog, Turn};
 use crate::replication::{Claim, Partition, PartitionError, Terms, protocol_of, verify};
+use crate::security::Resource;
 
 const FIRST_WITH_LOAD_IN_PROGRESS: i16 = 2;
 const FIRST_WITH_ABORTABLE: i16 = 4;
@@ -40,8 +42,15 @@ pub fn txn_offset_commit(
         knows_abortable: version >= FIRST_WITH_ABORTABLE,
     };
     request.topics.retain(|topic| !topic.partitions.is_empty());
-    let known = Known { hosted, by_id: version >= FIRST_WITH_TOPIC_IDS };
-    let committing = Arc::new(Committing { commit: request.into(), version, known });
+    let (mut commit, access) = (TransactionalCommit::from(request), &reply.access);
+    let allowed = access
+        .check(Write, Resource::TransactionalId(&claim.transactional_id))
+        .and_then(|()| access.check(Read, Resource::Group(&commit.offsets.group_id)));
+    if let Err(code) = allowed {
+        return reply.send(&TransactionalCommit::response(deny(&commit.offsets, code)));
+    }
+    let known = Known::sift(&mut commit.offsets, version >= FIRST_WITH_TOPIC_IDS, hosted, access);
+    let committing = Arc::new(Committing { commit, version, known });
     // With nothing to store, it must not begin a transaction.
     if !committing.known.has_any_of(&committing.commit.offsets) {
         return reply.send(&committing.failure(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
@@ -74,7 +83,7 @@ impl Committing {
         commit.transaction.producer.known().ok_or(ErrorCode::INVALID_PRODUCER_ID_MAPPING)?;
         commit.transaction.epoch.known().ok_or(ErrorCode::INVALID_PRODUCER_EPOCH)?;
         if lacks_memory(context, group_id, |groups| {
-            groups.transaction_would_grow(commit, self.version, &Catalog(&context.hosted()))
+            groups.transaction_would_grow(commit, self.version, &Catalog::new(&context.hosted()))
         }) {
             return Err(NO_MEMORY);
         }
@@ -98,17 +107,27 @@ impl Committing {
         {
             Ok(()) => groups.commit_in_transaction(caller, &self.commit, turn.cluster, turn.now),
             Err(error) => {
-                let responses = vec![(turn.token, self.failure(error.code()).into())];
+                let responses = vec![(turn.token, self.refusal(error.code()).into())];
                 Effects { responses, ..Default::default() }
             }
         };
         let kept = self.clone();
-        coordinate(context, &self.commit.offsets.group_id, reply, step, move |code| {
-            kept.failure(code)
+        coordinate_then(context, &self.commit.offsets.group_id, reply, step, move |outcome| {
+            kept.with_denied(outcome.unwrap_or_else(|code| kept.refusal(code)))
         });
     }
 
     fn failure(&self, code: ErrorCode) -> TxnOffsetCommitResponse {
+        self.with_denied(self.refusal(code))
+    }
+
+    fn with_denied(&self, mut response: TxnOffsetCommitResponse) -> TxnOffsetCommitResponse {
+        let denied = self.known.with_denied(Default::default());
+        response.topics.splice(..0, TransactionalCommit::response(denied).topics);
+        response
+    }
+
+    fn refusal(&self, code: ErrorCode) -> TxnOffsetCommitResponse {
         // The client knows only a coordinator's codes.
         let code = match code {
             ErrorCode::NETWORK_EXCEPTION | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use klamm_log::ActiveProducer;
+use klamm_metadata::access::Operation::Read;
 use klamm_metadata::validate_topic_name;
 use klamm_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, PartitionResponse, ProducerState,
@@ -12,6 +13,7 @@ use klamm_wire::{ErrorCode, Offset, PartitionId};
 
 use crate::api::{Context, Reply};
 use crate::replication::{Hosted, TopicKey};
+use crate::security::{Access, Resource};
 
 /// A response with this many producers describes no partition a second time.
 const MAX_PRODUCERS_WITH_REPEATS: usize = 100_000;
@@ -30,7 +32,7 @@ pub fn describe_producers(
     let hosted = context.hosted();
     let mut describing = Describing { hosted: &hosted, described: HashSet::new(), producers: 0 };
     let topics = request.topics.into_iter().map(|topic| {
-        let refusal = refusal_of(&hosted, &topic.name);
+        let refusal = refusal_of(&hosted, &reply.access, &topic.name);
         let partitions = topic.partition_indexes.iter().map(|&partition_index| {
             let blank = PartitionResponse { partition_index, ..Default::default() };
             if let Some((error_code, message)) = refusal {
@@ -47,12 +49,15 @@ pub fn describe_producers(
         });
         TopicResponse { partitions: partitions.collect(), name: topic.name }
     });
-    reply.send(&DescribeProducersResponse { topics: topics.collect(), ..Default::default() });
+    let response = DescribeProducersResponse { topics: topics.collect(), ..Default::default() };
+    reply.send(&response);
 }
 
-fn refusal_of(hosted: &Hosted, topic: &str) -> Option<(ErrorCode, &'static str)> {
+fn refusal_of(hosted: &Hosted, access: &Access, topic: &str) -> Option<(ErrorCode, &'static str)> {
     if validate_topic_name(topic).is_err() {
         Some((ErrorCode::INVALID_TOPIC_EXCEPTION, "no topic can have this name"))
+    } else if let Err(code) = access.check(Read, Resource::Topic(topic)) {
+        Some((code, "the ACLs do not allow reading the topic"))
     } else if hosted.image().topic_named(topic).is_none() {
         Some((ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "there is no such topic"))
     } else {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use klamm_log::TimestampedOffset;
+use klamm_metadata::access::Operation::{ClusterAction, Describe};
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsRequest, ListOffsetsResponse,
     ListOffsetsTopicResponse,
@@ -15,6 +16,7 @@ use klamm_wire::{BrokerId, ErrorCode};
 
 use crate::api::{Context, Reply};
 use crate::replication::{Hosted, Isolation, OffsetQuery, PartitionError, TopicKey};
+use crate::security::Resource;
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
@@ -35,15 +37,16 @@ pub fn list_offsets(
     }
     let topics = request.topics.iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
         let mentions = &mentions[&topic.name];
+        let allowed = reply.access.check(Describe, Resource::Topic(&topic.name));
         let partitions = topic.partitions.iter().map(|wanted| {
             let partition_index = wanted.partition_index;
-            let found = match (mentions[&partition_index], isolation) {
+            let found = allowed.and_then(|()| match (mentions[&partition_index], isolation) {
                 (1, Some(isolation)) => {
                     let asker = (request.replica_id, isolation);
                     find_offset(&hosted, &topic.name, wanted, asker, reply.version())
                 }
                 _ => Err(ErrorCode::INVALID_REQUEST),
-            };
+            });
             let blank = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
             match found {
                 Ok(Some(TimestampedOffset { offset, timestamp, epoch: leader_epoch })) => {
@@ -91,11 +94,20 @@ pub fn offset_for_leader_epoch(
     reply: Reply<OffsetForLeaderEpochRequest>,
 ) {
     let hosted = context.hosted();
+    let sees_all = reply.access.may(ClusterAction, Resource::Cluster);
     let topics = request.topics.into_iter().map(|topic| {
-        let ends = topic.partitions.iter().map(|wanted| epoch_end(&hosted, &topic.topic, wanted));
+        let denial =
+            (!sees_all).then(|| reply.access.check(Describe, Resource::Topic(&topic.topic)).err());
+        let ends = topic.partitions.iter().map(|wanted| match denial.flatten() {
+            Some(error_code) => {
+                EpochEndOffset { error_code, partition: wanted.partition, ..Default::default() }
+            }
+            None => epoch_end(&hosted, &topic.topic, wanted),
+        });
         OffsetForLeaderTopicResult { partitions: ends.collect(), topic: topic.topic }
     });
-    reply.send(&OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() });
+    let response = OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() };
+    reply.send(&response);
 }
 
 fn epoch_end(hosted: &Hosted, topic: &str, wanted: &OffsetForLeaderPartition) -> EpochEndOffset {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use klamm_metadata::access::Operation::Delete;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartitionResult, DeleteRecordsRequest, DeleteRecordsResponse,
     DeleteRecordsTopicResult,
@@ -15,6 +16,7 @@ use crate::broker::Broker;
 use crate::clock;
 use crate::purgatory::Wakeups;
 use crate::replication::{Bound, Hosted, Partition, PartitionError, Seen, TopicKey, await_change};
+use crate::security::Resource;
 
 struct Deletion {
     broker: Arc<Broker>,
@@ -47,14 +49,19 @@ pub fn delete_records(
     let mut response = DeleteRecordsResponse::default();
     for (name, offsets) in asked {
         let mut partitions = Vec::with_capacity(offsets.len());
+        let allowed = reply.access.check(Delete, Resource::Topic(&name));
         for (partition_index, offset) in offsets {
             let mut result = DeleteRecordsPartitionResult { partition_index, ..Default::default() };
-            match begin(&hosted, (&name, partition_index), offset, context.wakeups) {
+            let begun = allowed.and_then(|()| {
+                begin(&hosted, (&name, partition_index), offset, context.wakeups)
+                    .map_err(|it| it.code())
+            });
+            match begun {
                 Ok((partition, offset)) => {
                     let place = (response.topics.len(), partitions.len());
                     unfinished.push(Unfinished { partition, offset, place });
                 }
-                Err(error) => result.error_code = error.code(),
+                Err(code) => result.error_code = code,
             }
             partitions.push(result);
         }

@@ -2,11 +2,12 @@
 
 use std::iter;
 
-use klamm_wire::ErrorCode;
+use klamm_metadata::access::Operation::{Alter, ClusterAction};
 use klamm_wire::messages::write_txn_markers::WriteTxnMarkersRequest;
 
 use crate::api::{Context, Reply};
 use crate::replication::{markers_response, write_markers};
+use crate::security::Resource;
 
 pub fn write_txn_markers(
     context: Context,
@@ -19,9 +20,13 @@ pub fn write_txn_markers(
     });
     // Only a coordinator can know that every partition has a transaction's records.
     let commits = request.markers.iter().any(|marker| marker.transaction_result);
-    if commits && !reply.connection().inter_broker {
-        let refusals = iter::repeat(ErrorCode::CLUSTER_AUTHORIZATION_FAILED);
-        return reply.send(&markers_response(request, refusals));
+    let allowed = match commits {
+        true => reply.access.check_broker(reply.connection()),
+        false if reply.access.may(Alter, Resource::Cluster) => Ok(()),
+        false => reply.access.check(ClusterAction, Resource::Cluster),
+    };
+    if let Err(code) = allowed {
+        return reply.send(&markers_response(request, iter::repeat(code)));
     }
     write_markers(context.broker, request, context.wakeups, |response, _| reply.send(&response));
 }

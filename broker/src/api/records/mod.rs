@@ -5,6 +5,7 @@ mod fetch;
 mod leader_hints;
 mod markers;
 mod produce;
+mod quota;
 
 pub use fetch::FetchSessions;
 

@@ -5,14 +5,16 @@ mod transactional;
 
 use std::sync::Arc;
 
+use klamm_metadata::access::{Direction, Operation};
 use klamm_wire::batch::{BatchHeader, ProduceRules, validate_produced_within};
 use klamm_wire::messages::produce::{
     PartitionProduceData, PartitionProduceResponse, ProduceRequest, TopicProduceResponse,
 };
-use klamm_wire::{ErrorCode, Records};
+use klamm_wire::{ErrorCode, ProducerEpoch, ProducerId, Records};
 
 use self::outcomes::{Outcomes, Place};
 use self::transactional::{Unverified, verify_and_finish};
+use super::quota::Metered;
 use crate::api::{Context, Reply, limits};
 use crate::clock;
 use crate::purgatory::Wakeups;
@@ -20,6 +22,7 @@ use crate::replication::{
     Acks, Claim, Hosted, HostedTopic, Partition, PartitionError, Refusals, Terms, TopicKey, Write,
     protocol_of,
 };
+use crate::security::Resource;
 
 const FIRST_WITH_ZSTD: i16 = 7;
 const FIRST_WITH_ABORTABLE: i16 = 11;
@@ -49,6 +52,12 @@ pub fn produce(context: Context, mut request: ProduceRequest, reply: Reply<Produ
     let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
     let record_bytes = partitions.map(|partition| partition.records.len()).sum();
     let hosted = context.hosted();
+    let metered = Metered::of((context.broker, &hosted), &reply, Direction::Produce);
+    let throttle_time_ms = metered.map_or(0, |it| it.charge(context.broker, &reply, record_bytes));
+    let lacks_right_to_id = request.transactional_id.as_ref().is_some_and(|id| {
+        transactional_producers(&request).next().is_some()
+            && reply.access.check(Operation::Write, Resource::TransactionalId(id)).is_err()
+    });
     let mut producing = Producing {
         hosted: &hosted,
         refusals: &context.broker.refusals,
@@ -60,7 +69,7 @@ pub fn produce(context: Context, mut request: ProduceRequest, reply: Reply<Produ
         version: reply.version(),
         now_ms: clock::wall_ms(),
         allowance_bytes: limits::decompressed_bytes(record_bytes),
-        outcomes: Outcomes::of(&request),
+        outcomes: Outcomes::of(&request, throttle_time_ms),
         mixes_producers: request.transactional_id.is_some() && mixes_producers(&request),
         transactional_id: request.transactional_id,
         claim: None,
@@ -80,8 +89,15 @@ pub fn produce(context: Context, mut request: ProduceRequest, reply: Reply<Produ
             FIRST_WITH_TOPIC_IDS.. => TopicKey::Id(topic_id),
             _ => TopicKey::Name(&name),
         };
+        let allowed = match lacks_right_to_id {
+            true => Err(PartitionError::NoTransactionalId),
+            false => reply.access.check_topic(Operation::Write, &hosted, key),
+        };
         for (within, data) in topic.partition_data.into_iter().enumerate() {
-            producing.produce((position, within), key, data);
+            match &allowed {
+                Ok(()) => producing.produce((position, within), key, data),
+                Err(error) => producing.refuse((position, within), error),
+            }
         }
         producing.outcomes.topics[position].name = name;
     }
@@ -97,31 +113,37 @@ pub fn produce(context: Context, mut request: ProduceRequest, reply: Reply<Produ
 
 /// One claim stands for all of a request's transactional batches.
 fn mixes_producers(request: &ProduceRequest) -> bool {
+    let mut producers = transactional_producers(request);
+    producers.next().is_some_and(|first| producers.any(|other| other != first))
+}
+
+fn transactional_producers(
+    request: &ProduceRequest,
+) -> impl Iterator<Item = (ProducerId, ProducerEpoch)> {
     let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
     let headers = partitions.filter_map(|partition| match &partition.records {
         Records::Bytes(bytes) => BatchHeader::parse(bytes).ok(),
         Records::File(_) => None,
     });
-    let mut producers = headers
-        .filter(|header| header.is_transactional())
-        .map(|header| (header.producer_id, header.producer_epoch));
-    producers.next().is_some_and(|first| producers.any(|other| other != first))
+    headers.filter(|it| it.is_transactional()).map(|it| (it.producer_id, it.producer_epoch))
 }
 
 impl Producing<'_> {
     fn produce(&mut self, place: Place, key: TopicKey, data: PartitionProduceData) {
         let (topic, partition) = match self.hosted.find(key, data.index) {
             Ok(found) => found,
-            Err(error) => {
-                self.refusals.note();
-                return self.outcomes.note_failure(place, &error);
-            }
+            Err(error) => return self.refuse(place, &error),
         };
         topic.metrics.produce_requests.inc();
         let write = self.validate(topic, data.records);
         if let Err(error) = write.and_then(|write| self.append(place, topic, partition, write)) {
             self.outcomes.note_refusal(place, (topic, partition), &error);
         }
+    }
+
+    fn refuse(&mut self, place: Place, error: &PartitionError) {
+        self.refusals.note();
+        self.outcomes.note_failure(place, error);
     }
 
     /// The costly part, so it happens outside the partition's lock.

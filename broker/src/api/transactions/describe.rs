@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use klamm_coordinator::transactions::Filter;
+use klamm_metadata::access::Operation::Describe;
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::describe_transactions::{
     DescribeTransactionsRequest, DescribeTransactionsResponse, TransactionState,
@@ -11,6 +12,7 @@ use klamm_wire::messages::list_transactions::{ListTransactionsRequest, ListTrans
 
 use crate::api::{Context, Reply};
 use crate::clock;
+use crate::security::Resource;
 
 pub fn describe_transactions(
     context: Context,
@@ -19,10 +21,14 @@ pub fn describe_transactions(
 ) {
     let coordinators = &context.broker.transactions.coordinators;
     let describe = |id: &String| {
-        let found = match id.as_str() {
+        let allowed = reply.access.check(Describe, Resource::TransactionalId(id));
+        let mut found = allowed.and_then(|()| match id.as_str() {
             "" => Err(ErrorCode::INVALID_REQUEST),
             id => coordinators.read(id, |coordinator| coordinator.describe(id)).flatten(),
-        };
+        });
+        if let Ok(state) = &mut found {
+            state.topics.retain(|it| reply.access.may(Describe, Resource::Topic(&it.topic)));
+        }
         found.unwrap_or_else(|error_code| TransactionState {
             error_code,
             transactional_id: id.clone(),
@@ -47,7 +53,11 @@ pub fn list_transactions(
         let lists = coordinators.read_all(|coordinator| coordinator.list(&filter));
         let lists: Vec<_> = lists.into_iter().collect::<Result<_, _>>()?;
         Ok(ListTransactionsResponse {
-            transaction_states: lists.into_iter().flatten().collect(),
+            transaction_states: (lists.into_iter().flatten())
+                .filter(|it| {
+                    reply.access.may(Describe, Resource::TransactionalId(&it.transactional_id))
+                })
+                .collect(),
             unknown_state_filters: filter.unknown_states,
             ..Default::default()
         })

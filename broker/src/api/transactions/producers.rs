@@ -1,11 +1,15 @@
 //! InitProducerId, AddPartitionsToTxn, AddOffsetsToTxn and EndTxn.
 
+use std::collections::HashSet;
+
 use klamm_coordinator::groups::partition_for;
 use klamm_coordinator::transactions::{Outcome, Partitions, Producer, Protocol, Request};
 use klamm_metadata::OFFSETS_TOPIC;
+use klamm_metadata::access::Operation::{IdempotentWrite, Read, Write};
 use klamm_wire::messages::add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 use klamm_wire::messages::add_partitions_to_txn::{
-    AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, AddPartitionsToTxnTransaction,
+    AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, AddPartitionsToTxnResult,
+    AddPartitionsToTxnTransaction,
 };
 use klamm_wire::messages::end_txn::{EndTxnRequest, EndTxnResponse};
 use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
@@ -13,6 +17,7 @@ use klamm_wire::{ApiKey, ErrorCode, ProducerEpoch};
 
 use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
+use crate::security::{Access, Resource};
 use crate::transactions::{Asker, SUPERSEDED, ask, enrol};
 
 const FIRST_ADD_OF_BROKERS: i16 = 4;
@@ -33,6 +38,10 @@ fn client<R: klamm_wire::Request>(reply: &Reply<R>) -> Asker {
     Asker::Client { accepted_at: reply.connection().accepted_at }
 }
 
+fn check_id(access: &Access, transactional_id: &str) -> Result<(), ErrorCode> {
+    access.check(Write, Resource::TransactionalId(transactional_id))
+}
+
 /// The error code, and the id and epoch that go with it.
 fn phrase<R: klamm_wire::Request>(
     reply: &Reply<R>,
@@ -48,11 +57,19 @@ pub fn init_producer_id(
     reply: Reply<InitProducerIdRequest>,
 ) {
     let asker = client(&reply);
+    let allowed = match &request.transactional_id {
+        Some(id) => check_id(&reply.access, id),
+        None if reply.access.may_write_some_topic() => Ok(()),
+        None => reply.access.check(IdempotentWrite, Resource::Cluster),
+    };
     let answer = move |outcome| {
         let (error_code, Producer { id, epoch }) = phrase(&reply, outcome);
         let response = InitProducerIdResponse { error_code, ..Default::default() };
         reply.send(&InitProducerIdResponse { producer_id: id, producer_epoch: epoch, ..response });
     };
+    if let Err(code) = allowed {
+        return answer(Err(code));
+    }
     let producer = match (request.producer_id.known(), request.producer_epoch.known()) {
         (Some(id), Some(epoch)) => Some(Producer { id, epoch }),
         (None, None) => None,
@@ -83,7 +100,8 @@ pub fn add_partitions(
         verify_only: false,
         topics: request.v3_and_below_topics,
     };
-    enrol(context.broker, transaction, client(&reply), context.wakeups, |result, _| {
+    let (access, asker) = (reply.access.clone(), client(&reply));
+    let answer = move |result: AddPartitionsToTxnResult| {
         let mut topics = result.topic_results;
         for partition in topics.iter_mut().flat_map(|topic| &mut topic.results_by_partition) {
             partition.partition_error_code = as_known_to(&reply, partition.partition_error_code);
@@ -92,7 +110,20 @@ pub fn add_partitions(
             results_by_topic_v3_and_below: topics,
             ..Default::default()
         });
-    });
+    };
+    if let Err(code) = check_id(&access, &transaction.transactional_id) {
+        return answer(transaction.result(|_, _| code));
+    }
+    let names = transaction.topics.iter().map(|topic| topic.name.as_str());
+    let denied: HashSet<_> =
+        names.filter(|it| access.check(Write, Resource::Topic(it)).is_err()).collect();
+    if !denied.is_empty() {
+        return answer(transaction.result(|name, _| match denied.contains(name) {
+            true => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            false => ErrorCode::OPERATION_NOT_ATTEMPTED,
+        }));
+    }
+    enrol(context.broker, transaction, asker, context.wakeups, |result, _| answer(result));
 }
 
 fn add_for_broker(
@@ -100,8 +131,7 @@ fn add_for_broker(
     transactions: Vec<AddPartitionsToTxnTransaction>,
     reply: Reply<AddPartitionsToTxnRequest>,
 ) {
-    if !reply.connection().inter_broker {
-        let error_code = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
+    if let Err(error_code) = reply.access.check_broker(reply.connection()) {
         return reply.send(&AddPartitionsToTxnResponse { error_code, ..Default::default() });
     }
     let gathering = Gathering::new(transactions.len(), |results_by_transaction| {
@@ -122,10 +152,15 @@ pub fn add_offsets(
     reply: Reply<AddOffsetsToTxnRequest>,
 ) {
     let asker = client(&reply);
+    let allowed = check_id(&reply.access, &request.transactional_id)
+        .and_then(|()| reply.access.check(Read, Resource::Group(&request.group_id)));
     let answer = move |outcome| {
         let (error_code, _) = phrase(&reply, outcome);
         reply.send(&AddOffsetsToTxnResponse { error_code, ..Default::default() });
     };
+    if let Err(code) = allowed {
+        return answer(Err(code));
+    }
     let count = context.hosted().image().topic_named(OFFSETS_TOPIC).map(|it| it.partitions.len());
     let Some(index) = count.and_then(|count| partition_for(&request.group_id, count)) else {
         return answer(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE));
@@ -142,6 +177,9 @@ pub fn add_offsets(
 }
 
 pub fn end_txn(context: Context, request: EndTxnRequest, reply: Reply<EndTxnRequest>) {
+    if let Err(error_code) = check_id(&reply.access, &request.transactional_id) {
+        return reply.send(&EndTxnResponse { error_code, ..Default::default() });
+    }
     let is_v2 = reply.version() >= FIRST_END_UNDER_V2;
     let end = Request::End {
         producer: Producer { id: request.producer_id, epoch: request.producer_epoch },

@@ -21,6 +21,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
 use crate::cluster::{Cluster, ClusterError, Identity, LocalReplicas};
+use crate::metrics::Metrics;
+use crate::security::Gate;
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
 /// For tests in which no session may run out: what happens then owes nothing to a timeout.
@@ -119,7 +121,8 @@ impl Node {
         }];
         let (volume, cluster_id) = (disk.volume.id(), disk.volume.cluster_id());
         let identity = Identity { volume, cluster_id, clean_epoch: None, endpoints };
-        let cluster = Cluster::new(settings, identity);
+        let gate = Gate::open("PLAINTEXT", &settings, &Metrics::new()).unwrap();
+        let cluster = Cluster::new(settings, gate, identity);
         runtime.spawn(accept(listener, cluster.clone()));
 
         let handle = runtime.handle().clone();

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use klamm_replica::Answer;
 use klamm_settings::ReplicaSelector;
-use klamm_wire::client::Client;
 use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, PartitionData, ReplicaState};
 use klamm_wire::{EpochEnd, ErrorCode, PartitionId};
 use tokio::sync::watch;
@@ -92,7 +91,8 @@ impl<'a> Fetcher<'a> {
         let settings = &self.shared.settings;
         // The leader keeps one session under this name.
         let client_id = format!("broker-{}-fetcher-{}", settings.node_id, self.orders.number);
-        let connect = Client::connect(&self.orders.address, &client_id);
+        let dialer = self.shared.gate.dialer();
+        let connect = dialer.connect(&self.orders.address, &client_id);
         let mut client = timeout(CONNECT_TIMEOUT, connect).await??;
         self.session.restart(self.cursors.len());
         loop {

@@ -30,11 +30,14 @@ use super::{Bound, PartitionError, Throttle};
 use crate::clock;
 use crate::metrics::Metrics;
 use crate::purgatory::Wakeups;
+use crate::security::Gate;
 
 /// What all of a broker's partitions have in common.
 pub(super) struct Surroundings {
     pub settings: Arc<BrokerSettings>,
     pub metrics: Arc<Metrics>,
+    /// Of the inter-broker listener.
+    pub gate: Arc<Gate>,
     /// Partitions that may have something to flush or to checkpoint.
     pub unsaved: Worklist,
     /// Led partitions with a follower that is behind.
@@ -49,11 +52,12 @@ impl Surroundings {
     pub fn new(
         settings: Arc<BrokerSettings>,
         metrics: Arc<Metrics>,
+        gate: Arc<Gate>,
         proposals: Sender<Arc<Partition>>,
     ) -> Self {
         let unsaved = Worklist::new(|partition| &partition.listed_as_unsaved);
         let trailing = Worklist::new(|partition| &partition.listed_as_trailing);
-        Self { settings, metrics, unsaved, trailing, proposals, inbound: Throttle::default() }
+        Self { settings, metrics, gate, unsaved, trailing, proposals, inbound: Throttle::default() }
     }
 }
 

@@ -76,7 +76,7 @@ impl World {
             Reply::Refused(error) => panic!("{command:?}: {error}"),
             Reply::Outcomes(all) => assert!(all.iter().all(Result::is_ok), "{command:?}: {all:?}"),
             Reply::Topics(all) => assert!(all.iter().all(Result::is_ok), "{command:?}: {all:?}"),
-            Reply::Registered(_) | Reply::Heartbeat { .. } => {}
+            Reply::Registered(_) | Reply::Heartbeat { .. } | Reply::DeletedAcls(_) => {}
         }
     }
 

@@ -1,5 +1,6 @@
 //! The active controller: it turns commands and the passing of time into records.
 
+mod access;
 mod brokers;
 mod configs;
 mod election;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use klamm_settings::{BrokerSettings, Configs};
 use klamm_wire::{ApiError, BrokerEpoch, BrokerId, ErrorCode, PartitionId, TopicId};
 
+pub use self::access::MAX_ACCESS_ENTRIES;
 pub use self::configs::MAX_CONFIGURED_GROUPS;
 use self::election::Elections;
 use self::sessions::Sessions;
@@ -110,6 +112,12 @@ impl Controller {
             }
             Command::Reassign { topics, may_resize } => Ok(self.reassign(&topics, may_resize)),
             Command::ElectLeaders { election, topics } => Ok(self.elect_leaders(election, &topics)),
+            Command::CreateAcls(acls) => Ok(self.create_acls(acls)),
+            Command::DeleteAcls(filters) => self.delete_acls(&filters),
+            Command::AlterCredentials(changes) => Ok(self.alter_credentials(changes)),
+            Command::AlterQuotas { changes, validate_only } => {
+                Ok(self.alter_quotas(changes, validate_only))
+            }
         };
         (mem::take(&mut self.records), reply.unwrap_or_else(Reply::Refused))
     }

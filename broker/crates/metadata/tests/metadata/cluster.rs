@@ -66,7 +66,7 @@ pub fn errors(reply: Reply) -> Vec<Option<ApiError>> {
         Reply::Topics(topics) => topics.into_iter().map(Result::err).collect(),
         Reply::Outcomes(outcomes) => outcomes.into_iter().map(Result::err).collect(),
         Reply::Refused(error) => vec![Some(error)],
-        Reply::Registered(_) | Reply::Heartbeat { .. } => vec![None],
+        Reply::Registered(_) | Reply::Heartbeat { .. } | Reply::DeletedAcls(_) => vec![None],
     }
 }
 

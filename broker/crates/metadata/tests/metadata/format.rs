@@ -33,13 +33,17 @@ fn stored_records_keep_their_format_and_meaning() {
     let leaders: Vec<_> = orders.partitions.iter().map(|partition| partition.leader).collect();
     assert_eq!(leaders, [Some(BrokerId(1)), None]);
     assert_eq!(image.deletions().next().unwrap().unconfirmed, [BrokerId(2)]);
+    assert_eq!(
+        (image.acls().count(), image.credentials().len(), image.quotas().0.len()),
+        (1, 1, 1)
+    );
     assert_eq!(Image::from(image.snapshot()), image);
 }
 
 #[test]
 fn commands_and_replies_keep_their_format() {
-    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 14);
-    assert_eq!(read::<Reply>(include_str!("fixtures/replies.jsonl")).len(), 5);
+    assert_eq!(read::<Command>(include_str!("fixtures/commands.jsonl")).len(), 18);
+    assert_eq!(read::<Reply>(include_str!("fixtures/replies.jsonl")).len(), 6);
 }
 
 #[test]

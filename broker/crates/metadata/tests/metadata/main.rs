@@ -1,5 +1,6 @@
 //! The metadata crate through its public API.
 
+mod access;
 mod admin;
 mod brokers;
 mod cluster;

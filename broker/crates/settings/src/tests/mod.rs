@@ -3,6 +3,7 @@
 mod configs;
 mod files;
 mod reference;
+mod security;
 mod start;
 
 use crate::{BrokerSettings, Configs, from_pairs};

@@ -151,15 +151,21 @@ fn a_refusal_names_the_key_the_value_and_what_is_allowed() {
             "listeners=A://:1,B://:2 listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT",
             &["inter.broker.listener.name", "A, B"],
         ),
-        ("listeners=SSL://:1", &["SSL://:1", "expected PLAINTEXT"]),
-        ("listeners=SSL://:1 listener.security.protocol.map=A:PLAINTEXT", &["uses SSL"]),
-        ("listener.security.protocol.map=PLAINTEXT:SASL_SSL", &["SASL_SSL", "expected PLAINTEXT"]),
+        ("listeners=SSL://:1", &["ssl.keystore.location", "listener SSL"]),
+        ("listeners=SSL://:1 ssl.keystore.location=a", &["ssl.truststore.location"]),
+        ("listeners=SASL_PLAINTEXT://:1", &["sasl.jaas.config", "username and password"]),
+        ("ssl.keystore.type=JKS", &["JKS", "PEM"]),
+        ("sasl.enabled.mechanisms=GSSAPI", &["GSSAPI", "SCRAM-SHA-512"]),
+        ("listener.name.a.ssl.client.auth=yes", &["listener.name.a.ssl.client.auth", "required"]),
+        ("ssl.principal.mapping.rules=RULE:(/x/", &["RULE:pattern/replacement/"]),
+        ("super.users=admin", &["admin", "User:NAME"]),
         ("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,plaintext:SSL", &["twice"]),
         (
             "security.inter.broker.protocol=SSL",
             &["security.inter.broker.protocol", "SSL", "PLAINTEXT"],
         ),
-        ("Authorizer.Class.Name=a.B", &["authorizer.class.name", "a.B", "unset"]),
+        ("Authorizer.Class.Name=a.B", &["authorizer.class.name", "a.B", "StandardAuthorizer"]),
+        ("Principal.Builder.Class=a.B", &["principal.builder.class", "a.B", "unset"]),
     ];
     for (words, parts) in cases {
         assert_mentions(from_pairs(&configs(words)).expect_err(words), parts);
@@ -172,7 +178,7 @@ fn warnings_give_the_reason_or_the_nearest_name_and_never_the_value() {
                  listener.name.a.plain.sasl.jaas.config=hunter2 authorizer.class.name=";
     let (_, warnings) = from_pairs(&configs(words)).unwrap();
     assert_eq!(warnings.len(), 4);
-    assert_mentions(&warnings[1], &["num.io.thread ", "nearest is num.io.threads"]);
-    assert_mentions(&warnings[3], &["zookeeper.connect", "no ZooKeeper"]);
+    assert_mentions(&warnings[0], &["num.io.thread ", "nearest is num.io.threads"]);
+    assert_mentions(&warnings[2], &["zookeeper.connect", "no ZooKeeper"]);
     assert!(!format!("{warnings:?}").contains("hunter2"));
 }

@@ -45,7 +45,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(i8, i16, i32, i64, u128);
+numbers!(i8, i16, i32, i64, u128, f64);
 
 macro_rules! newtypes {
     ($($type:ty),*) => {$(

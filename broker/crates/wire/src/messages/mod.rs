@@ -2,19 +2,25 @@
 
 pub mod add_offsets_to_txn;
 pub mod add_partitions_to_txn;
+pub mod alter_client_quotas;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod alter_replica_log_dirs;
+pub mod alter_user_scram_credentials;
 pub mod api_versions;
 pub mod consumer_group_describe;
 pub mod consumer_group_heartbeat;
 pub mod consumer_protocol;
 pub mod control;
+pub mod create_acls;
 pub mod create_partitions;
 pub mod create_topics;
+pub mod delete_acls;
 pub mod delete_groups;
 pub mod delete_records;
 pub mod delete_topics;
+pub mod describe_acls;
+pub mod describe_client_quotas;
 pub mod describe_cluster;
 pub mod describe_configs;
 pub mod describe_groups;
@@ -22,6 +28,7 @@ pub mod describe_log_dirs;
 pub mod describe_producers;
 pub mod describe_topic_partitions;
 pub mod describe_transactions;
+pub mod describe_user_scram_credentials;
 pub mod elect_leaders;
 pub mod end_txn;
 pub mod fetch;
@@ -42,6 +49,8 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod sasl_authenticate;
+pub mod sasl_handshake;
 pub mod sync_group;
 pub mod txn_offset_commit;
 pub mod unregister_broker;
@@ -70,6 +79,7 @@ macro_rules! with_kafka_requests {
             sync_group::SyncGroupRequest
             describe_groups::DescribeGroupsRequest
             list_groups::ListGroupsRequest
+            sasl_handshake::SaslHandshakeRequest
             api_versions::ApiVersionsRequest
             create_topics::CreateTopicsRequest
             delete_topics::DeleteTopicsRequest
@@ -81,10 +91,14 @@ macro_rules! with_kafka_requests {
             end_txn::EndTxnRequest
             write_txn_markers::WriteTxnMarkersRequest
             txn_offset_commit::TxnOffsetCommitRequest
+            describe_acls::DescribeAclsRequest
+            create_acls::CreateAclsRequest
+            delete_acls::DeleteAclsRequest
             describe_configs::DescribeConfigsRequest
             alter_configs::AlterConfigsRequest
             alter_replica_log_dirs::AlterReplicaLogDirsRequest
             describe_log_dirs::DescribeLogDirsRequest
+            sasl_authenticate::SaslAuthenticateRequest
             create_partitions::CreatePartitionsRequest
             delete_groups::DeleteGroupsRequest
             elect_leaders::ElectLeadersRequest
@@ -92,6 +106,10 @@ macro_rules! with_kafka_requests {
             alter_partition_reassignments::AlterPartitionReassignmentsRequest
             list_partition_reassignments::ListPartitionReassignmentsRequest
             offset_delete::OffsetDeleteRequest
+            describe_client_quotas::DescribeClientQuotasRequest
+            alter_client_quotas::AlterClientQuotasRequest
+            describe_user_scram_credentials::DescribeUserScramCredentialsRequest
+            alter_user_scram_credentials::AlterUserScramCredentialsRequest
             update_features::UpdateFeaturesRequest
             describe_cluster::DescribeClusterRequest
             describe_producers::DescribeProducersRequest

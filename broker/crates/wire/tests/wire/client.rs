@@ -106,14 +106,5 @@ async fn a_port_where_nothing_listens_is_refused() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let result = Client::connect(&socket.local_addr().unwrap().to_string(), "test").await;
-    assert!(result.unwrap_err().is_refused());
-}
-
-#[tokio::test]
-async fn a_request_that_is_given_up_can_be_kept_from_arriving_later() {
-    let (client, mut peer) = connected().await;
-    client.discard_on_close().unwrap();
-    drop(client);
-    // Only a reset empties the sender's queue.
-    assert_eq!(peer.read_u8().await.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
+    assert!(result.is_err_and(|error| error.is_refused()));
 }

@@ -95,6 +95,10 @@ impl Buf for Inventor {
         Ok(self.draw() as i64)
     }
 
+    fn try_get_f64(&mut self) -> Result<f64, TryGetError> {
+        Ok(f64::from(self.draw() as i32) / 4.0)
+    }
+
     fn try_copy_to_slice(&mut self, target: &mut [u8]) -> Result<(), TryGetError> {
         let mut rng = Rng::with_seed(self.draw());
         target.fill_with(|| rng.lowercase() as u8);

@@ -1,7 +1,6 @@
 //! IncrementalAlterConfigs, and the older AlterConfigs, which replaces all of a resource's settings.
 
-use std::time::Duration;
-
+use klamm_metadata::access::Operation::AlterConfigs;
 use klamm_metadata::{Command, ConfigChange, ConfigEdit};
 use klamm_wire::ApiError;
 use klamm_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
@@ -9,12 +8,10 @@ use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResourceResponse, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 
-use super::{BROKER_LOGGER, TOPIC, invalid, listeners, loggers, require_me, resource};
-use crate::api::admin::controller::{self, code_and_message};
+use super::{BROKER_LOGGER, TOPIC, guard, invalid, listeners, loggers, require_me, resource};
+use crate::api::controller::{self, code_and_message};
 use crate::api::{Context, Reply};
-
-/// The requests have no timeout of their own; this is below clients' default for any request.
-const TIMEOUT: Duration = Duration::from_secs(25);
+use crate::security::Access;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -40,9 +37,15 @@ pub fn alter_incrementally(
         edits: it.configs.into_iter().map(|c| edit(c.name, c.config_operation, c.value)).collect(),
         replaces_all: false,
     });
-    alter(&context, asked.collect(), request.validate_only, move |responses| {
-        reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
-    });
+    alter(
+        &context,
+        &reply.access.clone(),
+        asked.collect(),
+        request.validate_only,
+        move |responses| {
+            reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
+        },
+    );
 }
 
 pub fn replace(context: Context, request: AlterConfigsRequest, reply: Reply<AlterConfigsRequest>) {
@@ -52,13 +55,20 @@ pub fn replace(context: Context, request: AlterConfigsRequest, reply: Reply<Alte
         edits: it.configs.into_iter().map(|config| edit(config.name, SET, config.value)).collect(),
         replaces_all: true,
     });
-    alter(&context, asked.collect(), request.validate_only, move |responses| {
-        reply.send(&AlterConfigsResponse { responses, ..Default::default() });
-    });
+    alter(
+        &context,
+        &reply.access.clone(),
+        asked.collect(),
+        request.validate_only,
+        move |responses| {
+            reply.send(&AlterConfigsResponse { responses, ..Default::default() });
+        },
+    );
 }
 
 fn alter(
     context: &Context,
+    access: &Access,
     asked: Vec<Asked>,
     validate_only: bool,
     done: impl FnOnce(Vec<AlterConfigsResourceResponse>) + Send + 'static,
@@ -67,14 +77,16 @@ fn alter(
     let me = hosted.settings.node_id;
     let (mut named, mut changes) = (Vec::new(), Vec::new());
     for Asked { kind, name, edits, replaces_all } in asked {
-        let settled_here = if kind == BROKER_LOGGER && !replaces_all {
+        let settled_here = if let Err(denial) = access.require(AlterConfigs, guard(kind, &name)) {
+            Some(Err(denial))
+        } else if kind == BROKER_LOGGER && !replaces_all {
             Some(require_me(&name, me).and_then(|()| loggers::alter(&edits?, validate_only)))
         } else if kind == TOPIC && name.is_empty() {
             Some(Err(invalid("name a topic: the defaults for topics are broker settings")))
         } else {
             changes.push(resource(kind, &name, me).and_then(|resource| {
                 let mut change = ConfigChange { resource, replaces_all, edits: edits? };
-                listeners::check(&hosted, &mut change).map(|()| change)
+                listeners::check(context.broker, &hosted, &mut change).map(|()| change)
             }));
             None
         };
@@ -95,15 +107,11 @@ fn alter(
         });
         done(responses.collect());
     };
-    // Levels are wanted most when the controller does not answer.
-    if changes.is_empty() {
-        return respond(Vec::new());
-    }
     controller::ask(
         context.broker,
         changes.into_iter(),
         |changes| Command::AlterConfigs { changes, validate_only },
-        TIMEOUT,
+        controller::DEFAULT_TIMEOUT,
         move |_, outcomes| respond(outcomes),
     );
 }

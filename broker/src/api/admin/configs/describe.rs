@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use klamm_metadata::access::Operation::DescribeConfigs;
 use klamm_metadata::{ConfigResource, MAX_CONFIGURED_GROUPS};
 use klamm_settings::{Described, describe_live_defaults};
 use klamm_wire::messages::describe_configs::{
@@ -10,8 +11,8 @@ use klamm_wire::messages::describe_configs::{
 };
 use klamm_wire::{ApiError, ErrorCode};
 
-use super::{BROKER_LOGGER, GROUP, invalid, loggers, require_me, resource};
-use crate::api::admin::controller::code_and_message;
+use super::{BROKER_LOGGER, GROUP, guard, invalid, loggers, require_me, resource};
+use crate::api::controller::code_and_message;
 use crate::api::{Context, Reply};
 use crate::replication::Hosted;
 
@@ -29,7 +30,11 @@ pub fn describe_configs(
     let mut groups = 0;
     let results = distinct.map(|asked| {
         groups += usize::from(asked.resource_type == GROUP);
-        let described = if asked.resource_type == GROUP && groups > MAX_CONFIGURED_GROUPS {
+        let allowed =
+            reply.access.require(DescribeConfigs, guard(asked.resource_type, &asked.resource_name));
+        let described = if let Err(denial) = allowed {
+            Err(denial)
+        } else if asked.resource_type == GROUP && groups > MAX_CONFIGURED_GROUPS {
             Err(invalid(format!("one request describes at most {MAX_CONFIGURED_GROUPS} groups")))
         } else if asked.resource_type == BROKER_LOGGER {
             require_me(&asked.resource_name, hosted.settings.node_id)
@@ -50,7 +55,8 @@ pub fn describe_configs(
             configs: configs.collect(),
         }
     });
-    reply.send(&DescribeConfigsResponse { results: results.collect(), ..Default::default() });
+    let response = DescribeConfigsResponse { results: results.collect(), ..Default::default() };
+    reply.send(&response);
 }
 
 fn describe(hosted: &Hosted, asked: &DescribeConfigsResource) -> Result<Vec<Described>, ApiError> {

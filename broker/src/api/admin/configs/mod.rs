@@ -5,6 +5,7 @@ mod describe;
 mod listeners;
 mod loggers;
 
+use klamm_metadata::access::Operation::DescribeConfigs;
 use klamm_metadata::{ConfigResource, validate_topic_name};
 use klamm_wire::messages::list_config_resources::{
     self as listed, ListConfigResourcesRequest, ListConfigResourcesResponse,
@@ -15,6 +16,7 @@ pub use self::alter::{alter_incrementally, replace};
 pub use self::describe::describe_configs;
 use super::cluster::listed_brokers;
 use crate::api::{Context, Reply};
+use crate::security::Resource;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
@@ -36,6 +38,15 @@ fn require_me(name: &str, me: BrokerId) -> Result<(), ApiError> {
     }
 }
 
+/// What an ACL must name for a client to reach these settings.
+fn guard(kind: i8, name: &str) -> Resource<'_> {
+    match kind {
+        TOPIC => Resource::Topic(name),
+        GROUP => Resource::Group(name),
+        _ => Resource::Cluster,
+    }
+}
+
 fn resource(kind: i8, name: &str, me: BrokerId) -> Result<ConfigResource, ApiError> {
     match (kind, name) {
         (TOPIC, _) => validate_topic_name(name).map(|()| ConfigResource::Topic(name.to_owned())),
@@ -54,6 +65,9 @@ pub fn list_resources(
     request: ListConfigResourcesRequest,
     reply: Reply<ListConfigResourcesRequest>,
 ) {
+    if let Err(error_code) = reply.access.check(DescribeConfigs, Resource::Cluster) {
+        return reply.send(&ListConfigResourcesResponse { error_code, ..Default::default() });
+    }
     let asked = match &request.resource_types[..] {
         [] if reply.version() == 0 => &[CLIENT_METRICS],
         [] => &RESOURCE_TYPES[..],

@@ -10,6 +10,7 @@ use super::look::{Found, Look};
 use super::wanted::{Name, WantedPartition};
 use super::{Fetch, sessions_of};
 use crate::api::records::leader_hints;
+use crate::api::records::quota::Metered;
 use crate::replication::{HostedTopic, Isolation, PartitionError, Reader};
 
 impl Fetch {
@@ -37,7 +38,10 @@ impl Fetch {
             sessions_of(&self.broker, self.reader).end(id, wanted);
         }
         let session_id = self.session.unwrap_or(0);
-        let mut response = FetchResponse { session_id, responses, ..Default::default() };
+        let charge = |it: Metered| it.charge(&self.broker, &self.reply, look.bytes);
+        let throttle_time_ms = self.metered.map_or(0, charge);
+        let mut response =
+            FetchResponse { throttle_time_ms, session_id, responses, ..Default::default() };
         let (version, listener) = (self.reply.version(), &self.reply.connection().listener);
         leader_hints::add_to_fetch(&mut response, version, &look.hosted, listener);
         // A broker has the addresses from its own metadata.
@@ -88,7 +92,9 @@ impl Fetch {
                 // As in Kafka, where the list is null only once a log has been looked for.
                 aborted_transactions: matches!(
                     error,
-                    PartitionError::Unknown | PartitionError::UnknownTopicId
+                    PartitionError::Unknown
+                        | PartitionError::UnknownTopicId
+                        | PartitionError::Forbidden
                 )
                 .then(Vec::new),
                 // Spares a follower a second request to learn where to start again.

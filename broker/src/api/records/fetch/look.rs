@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use klamm_metadata::access::Operation;
 use klamm_settings::ReplicaSelector;
 use klamm_wire::messages::fetch::FetchPartition;
 use klamm_wire::{BrokerId, Offset};
@@ -25,6 +26,8 @@ pub(super) struct Look {
     pub bytes: usize,
     /// Those of the bytes that count against `leader.replication.throttled.rate`.
     pub throttled_bytes: usize,
+    /// The most that the client's quota lets it have. With none, it is told at once to pause.
+    quota_bytes: usize,
     /// The partition after the last that gave records.
     pub next_first: usize,
 }
@@ -51,12 +54,23 @@ impl Fetch {
             results: Vec::with_capacity(count),
             bytes: 0,
             throttled_bytes: 0,
+            quota_bytes: self.metered.map_or(usize::MAX, |metered| {
+                if metered.is_exceeded(&self.broker) { 0 } else { metered.quota.burst_bytes }
+            }),
             next_first: first,
         };
         let places = || self.wanted.iter().enumerate();
+        // A topic's partitions stand together, so a topic that is allowed is checked once.
+        let mut allowed = None;
         for (place, (key, asked)) in places().skip(first).chain(places().take(first)) {
             let bytes_before = look.bytes;
-            let result = self.read(key, asked, is_fresh, &mut look, wakeups);
+            let result = match self.reader {
+                Reader::Follower(..) => Ok(()),
+                _ if allowed == Some(key) => Ok(()),
+                _ => self.reply.access.check_topic(Operation::Read, &look.hosted, key),
+            };
+            allowed = result.is_ok().then_some(key);
+            let result = result.and_then(|()| self.read(key, asked, is_fresh, &mut look, wakeups));
             look.results.push(result);
             if look.bytes > bytes_before {
                 look.next_first = place + 1;
@@ -80,9 +94,9 @@ impl Fetch {
         let allowance = self.throttle_allowance(hosted, topic, asked.partition);
         let allowed_bytes = match nearer {
             Some(_) => 0,
-            None => {
-                allowance.map_or(usize::MAX, |bytes| bytes.saturating_sub(look.throttled_bytes))
-            }
+            None => allowance.map_or(look.quota_bytes.saturating_sub(look.bytes), |bytes| {
+                bytes.saturating_sub(look.throttled_bytes)
+            }),
         };
         let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
         let max_bytes = size(self.request.max_bytes).min(hosted.settings.fetch_max_bytes);
@@ -173,7 +187,9 @@ fn has_stale_bounds(asked: &FetchPartition, fetched: &Fetched) -> bool {
 impl Look {
     pub fn cannot_wait(&self) -> bool {
         let may_wait = |found: &Found| !found.has_news && !found.has_backlog;
-        self.results.is_empty() || !self.results.iter().all(|it| it.as_ref().is_ok_and(may_wait))
+        self.results.is_empty()
+            || self.bytes >= self.quota_bytes
+            || !self.results.iter().all(|it| it.as_ref().is_ok_and(may_wait))
     }
 
     /// What the fetch waits on.

@@ -8,11 +8,12 @@ mod wanted;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use klamm_wire::ErrorCode;
+use klamm_metadata::access::Direction;
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse};
 pub use sessions::FetchSessions;
 
 use self::wanted::Wanted;
+use super::quota::Metered;
 use crate::api::{Context, Reply, limits};
 use crate::broker::Broker;
 use crate::clock;
@@ -36,6 +37,7 @@ struct Fetch {
     reply: Reply<FetchRequest>,
     reader: Reader,
     deadline: Instant,
+    metered: Option<Metered>,
     /// Set once a large fetch has parked.
     charge: Option<Charge>,
 }
@@ -44,14 +46,18 @@ pub fn fetch(context: Context, mut request: FetchRequest, reply: Reply<FetchRequ
     let refuse = |error_code| FetchResponse { error_code, ..Default::default() };
     let reader = reader_of(&request, reply.version());
     if let Reader::Follower(..) = reader {
-        if !reply.connection().inter_broker {
-            return reply.send(&refuse(ErrorCode::CLUSTER_AUTHORIZATION_FAILED));
+        if let Err(code) = reply.access.check_broker(reply.connection()) {
+            return reply.send(&refuse(code));
         }
         reply.connection().mark_as_broker();
     }
     let by_id = reply.version() >= FIRST_WITH_TOPIC_IDS;
     let owner = matches!(reader, Reader::Follower(..)).then(|| reply.client_id());
-    let max_partitions = limits::entries(Some(&context.hosted()));
+    let hosted = context.hosted();
+    let max_partitions = limits::entries(Some(&hosted));
+    let metered =
+        owner.is_none().then(|| Metered::of((context.broker, &hosted), &reply, Direction::Fetch));
+    let metered = metered.flatten();
     let sessions = sessions_of(context.broker, reader);
     let (wanted, session) =
         match sessions.begin(&mut request, (by_id, owner), max_partitions, clock::uptime()) {
@@ -60,7 +66,8 @@ pub fn fetch(context: Context, mut request: FetchRequest, reply: Reply<FetchRequ
         };
     let deadline = Instant::now() + clock::timeout(request.max_wait_ms).min(MAX_WAIT);
     let broker = context.broker.clone();
-    let fetch = Fetch { broker, request, wanted, session, reply, reader, deadline, charge: None };
+    let fetch =
+        Fetch { broker, request, wanted, session, reply, reader, deadline, metered, charge: None };
     fetch.attempt(true, context.wakeups);
 }
 

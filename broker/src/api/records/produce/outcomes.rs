@@ -33,10 +33,11 @@ pub(super) struct Outcomes {
     record_errors_left: usize,
     is_acknowledged: bool,
     timeout: Duration,
+    throttle_time_ms: i32,
 }
 
 impl Outcomes {
-    pub fn of(request: &ProduceRequest) -> Self {
+    pub fn of(request: &ProduceRequest, throttle_time_ms: i32) -> Self {
         Self {
             topics: Vec::with_capacity(request.topic_data.len()),
             pending: Vec::new(),
@@ -44,6 +45,7 @@ impl Outcomes {
             record_errors_left: MAX_RECORD_ERRORS,
             is_acknowledged: request.acks != 0,
             timeout: clock::timeout(request.timeout_ms),
+            throttle_time_ms,
         }
     }
 
@@ -122,7 +124,8 @@ impl Outcomes {
     }
 
     fn answer(self, hosted: &Hosted, reply: Reply<ProduceRequest>) {
-        let mut response = ProduceResponse { responses: self.topics, ..Default::default() };
+        let (responses, throttle_time_ms) = (self.topics, self.throttle_time_ms);
+        let mut response = ProduceResponse { responses, throttle_time_ms, ..Default::default() };
         if !self.is_acknowledged {
             return finish_unacknowledged(&response, reply);
         }

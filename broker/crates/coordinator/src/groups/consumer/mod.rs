@@ -74,7 +74,7 @@ struct Tallies {
 #[derive(Clone, Copy)]
 struct Seen {
     version: u64,
-    /// Of the ids of all topics, if the group has patterns.
+    /// Of the ids of all topics and the rights to them, if the group has patterns.
     catalog_hash: u64,
 }
 

@@ -55,9 +55,14 @@ impl Draft<'_> {
             return;
         }
         let has_patterns = self.group.tallies.patterns.keys().len() > 0;
-        let catalog_hash = if has_patterns { hash(cluster.topics(), |_| 0) } else { 0 };
-        let old = self.group.seen.replace(Seen { version, catalog_hash });
-        let rematched = self.match_patterns(old.is_none_or(|old| old.catalog_hash != catalog_hash));
+        let catalog_hash = match has_patterns {
+            true => cluster.rights_version().map(|rights| rights ^ hash(cluster.topics(), |_| 0)),
+            false => Some(0),
+        };
+        // Without a client's rights, the matching is left to the next heartbeat.
+        let seen = catalog_hash.map(|catalog_hash| Seen { version, catalog_hash });
+        let old = std::mem::replace(&mut self.group.seen, seen).map(|old| old.catalog_hash);
+        let rematched = self.match_patterns(catalog_hash.is_some() && old != catalog_hash);
 
         let matched = self.group.matches.values().flat_map(|matches| &matches.topics);
         let names: BTreeSet<_> = self.group.tallies.topics.keys().chain(matched).collect();
@@ -78,7 +83,8 @@ impl Draft<'_> {
         let unused = matches.keys().filter(|pattern| patterns.count(*pattern) == 0);
         let mut entries: Vec<_> = unused.map(|it| Entry::Pattern(it.clone(), None)).collect();
         for text in patterns.keys().filter(|text| all || !matches.contains_key(*text)) {
-            let topics = pattern::matching(text, self.cluster);
+            let mut topics = pattern::matching(text, self.cluster);
+            topics.retain(|topic| self.cluster.shows(topic));
             if matches.get(text).is_none_or(|old| old.topics != topics) {
                 let (version, matched_ms) =
                     (self.cluster.version().cast_signed(), self.now.unix_ms);

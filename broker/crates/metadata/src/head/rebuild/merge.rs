@@ -23,6 +23,8 @@ pub(super) fn rebuilt(copies: &[Image], present: impl Fn(BrokerId) -> bool) -> I
             record => image.apply(&record),
         }
     }
+    // An older copy must not bring back a right or a password that was revoked.
+    copies.first().inspect(|latest| image.take_access_of(latest));
     for topic in copies.iter().flat_map(Image::topics) {
         let Topic { id, name, configs, min_insync_replicas, .. } = Topic::clone(topic);
         if image.topic(id).is_none() {

@@ -1,5 +1,6 @@
 //! Brokers 1 to 3 rebuild a store from copies of different ages.
 
+use klamm_security::scram::{Credential, Hash};
 use klamm_wire::{BrokerEpoch, LeaderEpoch, PartitionEpoch, TopicId};
 use uuid::Uuid;
 
@@ -168,4 +169,14 @@ fn an_offer_whose_chunks_were_deleted_is_asked_for_again() {
     assert_eq!(store.visit(3, Some(&old), &[]), Some(ids(&[1])));
     assert_eq!(store.visit(1, Some(&new), &[]), None);
     assert_eq!(store.last_known("t1"), ids(&[1]));
+}
+
+#[test]
+fn an_older_copy_brings_back_nothing_that_was_revoked() {
+    let credentials = [(Hash::Sha256, Credential::new(Hash::Sha256, &"pencil".into()))].into();
+    let (_, old) =
+        commit(&registered(), &[Record::Credentials { user: "ann".into(), credentials }]);
+    let (_, latest) = registered();
+    assert!(merge::rebuilt(&[latest.clone(), old.clone()], |_| true).credentials().is_empty());
+    assert!(merge::rebuilt(&[old, latest], |_| true).credentials().contains_key("ann"));
 }

@@ -5,6 +5,7 @@ use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::access::Acl;
 use klamm_metadata::{ByTopic, Command, Reply, TopicSummary};
 use klamm_wire::{ApiError, ErrorCode};
 
@@ -14,6 +15,9 @@ use crate::clock;
 /// A request's timeout is held within these. Some clients send 0, and still expect the change.
 const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// For requests that have no timeout of their own. It is below clients' default for any request.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub fn timeout(requested_ms: i32) -> Duration {
     clock::timeout(requested_ms).clamp(MIN_TIMEOUT, MAX_TIMEOUT)
@@ -36,6 +40,13 @@ impl Outcome for TopicSummary {
     }
 }
 
+impl Outcome for Vec<Acl> {
+    fn list_in(reply: Reply) -> Option<Vec<Result<Self, ApiError>>> {
+        let Reply::DeletedAcls(lists) = reply else { return None };
+        Some(lists.into_iter().map(Ok).collect())
+    }
+}
+
 /// Sends the well-formed `items` as one command, and calls `done` with an outcome for every item,
 /// in order. By then this broker's own metadata shows the changes.
 pub fn ask<Item, T: Outcome>(
@@ -47,6 +58,10 @@ pub fn ask<Item, T: Outcome>(
 ) {
     let mut well_formed = Vec::new();
     let checks: Vec<_> = items.map(|item| item.map(|item| well_formed.push(item))).collect();
+    // A client without rights must not be able to keep the controller busy.
+    if well_formed.is_empty() {
+        return done(broker, checks.into_iter().filter_map(Result::err).map(Err).collect());
+    }
     let command = command(well_formed);
     let shared = broker.clone();
     broker.runtime.spawn(async move {
@@ -97,4 +112,11 @@ pub fn code_and_message<T>(outcome: &Result<T, ApiError>) -> (ErrorCode, Option<
         Ok(_) => (ErrorCode::NONE, None),
         Err(error) => (error.code, Some(error.message.clone())),
     }
+}
+
+/// The same `error` for each of the `asked` partitions.
+pub fn refuse_all(asked: ByTopic<i32>, error: &ApiError) -> PartitionOutcomes {
+    let refuse =
+        |indexes: Vec<i32>| indexes.into_iter().map(|it| (it, Err(error.clone()))).collect();
+    asked.into_iter().map(|(name, indexes)| (name, refuse(indexes))).collect()
 }
