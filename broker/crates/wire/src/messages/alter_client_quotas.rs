@@ -1,5 +1,6 @@
 //! AlterClientQuotas.
 
+pub use self::response::EntryData as EntryResult;
 use super::describe_client_quotas::EntityData;
 use crate::{ErrorCode, api, structs};
 
@@ -26,10 +27,17 @@ structs! {
         throttle_time_ms: i32,
         entries: Vec<EntryResult>,
     }
+}
 
-    pub struct EntryResult {
-        error_code: ErrorCode,
-        error_message: Option<String>,
-        entity: Vec<EntityData>,
+/// Kafka gives the entries of the request and of the response one name.
+mod response {
+    use super::*;
+
+    structs! {
+        pub struct EntryData {
+            error_code: ErrorCode,
+            error_message: Option<String>,
+            entity: Vec<EntityData>,
+        }
     }
 }
