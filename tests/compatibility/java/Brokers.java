@@ -15,6 +15,16 @@ final class Brokers extends Checks implements AutoCloseable {
     KLAMM
   }
 
+  /** What a broker has on top of the usual, given its id and its address. */
+  interface Extras {
+    String settings(int id, String host) throws Exception;
+
+    /** Each with a comma before it. */
+    default String listeners(String host) {
+      return "";
+    }
+  }
+
   static Make underTest;
 
   private static final AtomicInteger CLUSTERS = new AtomicInteger();
@@ -37,7 +47,7 @@ final class Brokers extends Checks implements AutoCloseable {
   private final int number = CLUSTERS.incrementAndGet();
   private final Make make;
   private final Path folder;
-  private final String extraSettings;
+  private final Extras extras;
   private final Child[] processes;
 
   static Brokers three(Path folder, String... extraSettings) throws Exception {
@@ -45,7 +55,11 @@ final class Brokers extends Checks implements AutoCloseable {
   }
 
   Brokers(Make make, int size, Path folder, String... extraSettings) throws Exception {
-    this.extraSettings = String.join("\n", extraSettings);
+    this(make, size, folder, (id, host) -> String.join("\n", extraSettings));
+  }
+
+  Brokers(Make make, int size, Path folder, Extras extras) throws Exception {
+    this.extras = extras;
     this.make = make;
     this.folder = Files.createDirectories(folder);
     processes = new Child[size];
@@ -68,8 +82,12 @@ final class Brokers extends Checks implements AutoCloseable {
   }
 
   String bootstrap() {
+    return bootstrap(9092);
+  }
+
+  String bootstrap(int port) {
     var ids = IntStream.range(0, processes.length);
-    return ids.mapToObj(id -> host(id) + ":9092").collect(Collectors.joining(","));
+    return ids.mapToObj(id -> host(id) + ":" + port).collect(Collectors.joining(","));
   }
 
   Path data(int id) {
@@ -131,7 +149,7 @@ final class Brokers extends Checks implements AutoCloseable {
     processes[id] = new Child(command, folder.resolve("broker-" + id + ".log"));
   }
 
-  private void configure(int id) throws IOException {
+  private void configure(int id) throws Exception {
     String common =
         """
         node.id=%1$d
@@ -142,7 +160,7 @@ final class Brokers extends Checks implements AutoCloseable {
         """
             .formatted(id, data(id), processes.length);
     String own = make == Make.KAFKA ? kafkaSettings(id) : klammSettings(id);
-    Files.writeString(settingsFile(id), SETTINGS + common + own + extraSettings);
+    Files.writeString(settingsFile(id), SETTINGS + common + own + extras.settings(id, host(id)));
     if (make == Make.KAFKA) {
       String file = settingsFile(id).toString();
       Tool.STORAGE.run("", List.of("format", "-t", "a2xhbW0tY29tcGF0aWJsZQ", "-c", file)).succeeds();
@@ -151,18 +169,18 @@ final class Brokers extends Checks implements AutoCloseable {
 
   private String klammSettings(int id) {
     return """
-        listeners=PLAINTEXT://%1$s:9092
+        listeners=PLAINTEXT://%1$s:9092%3$s
         http.listener=%1$s:9404
         metadata.store=dir:%2$s
         """
-        .formatted(host(id), folder.resolve("metadata"));
+        .formatted(host(id), folder.resolve("metadata"), extras.listeners(host(id)));
   }
 
   /** Node 0 is the only controller, so that a scenario may stop both others at once. */
   private String kafkaSettings(int id) {
     return """
         process.roles=broker%s
-        listeners=PLAINTEXT://%s:9092%s
+        listeners=PLAINTEXT://%s:9092%s%s
         controller.listener.names=CONTROLLER
         controller.quorum.voters=0@%s:9093
         transaction.state.log.num.partitions=1
@@ -172,6 +190,7 @@ final class Brokers extends Checks implements AutoCloseable {
         .formatted(
             id == 0 ? ",controller" : "",
             host(id),
+            extras.listeners(host(id)),
             id == 0 ? ",CONTROLLER://" + host(0) + ":9093" : "",
             host(0));
   }

@@ -45,6 +45,16 @@ final class Child extends Checks implements AutoCloseable {
     return process.waitFor();
   }
 
+  /** Runs a program that soon ends by itself. All that it printed is in `out`. */
+  static Output run(List<String> command, Path folder) throws IOException, InterruptedException {
+    Path log = Files.createTempFile(folder, Path.of(command.get(0)).getFileName() + "-", ".log");
+    try (var child = new Child(new ProcessBuilder(command), log)) {
+      boolean ended = child.process.waitFor(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+      check(ended, command + " did not end; " + child.tail());
+      return new Output(String.join(" ", command), child.await(), child.output(), "");
+    }
+  }
+
   /** Sends SIGTERM, and waits for the process to end. */
   void stop() throws InterruptedException {
     ensureRunning();

@@ -168,7 +168,8 @@ abstract class Scenario extends Checks implements AutoCloseable {
     return pairs;
   }
 
-  private Map<String, Object> clientSettings() {
+  /** What every client of the helpers above starts from. */
+  Map<String, Object> clientSettings() {
     return new HashMap<>(Map.of("bootstrap.servers", bootstrap));
   }
 

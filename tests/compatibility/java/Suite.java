@@ -36,7 +36,7 @@ public final class Suite {
 
   private static final Duration SCENARIO_LIMIT = Duration.ofMinutes(15);
 
-  private record Entry(String name, Method method) {}
+  private record Entry(String name, Class<?> type, Method method) {}
 
   private final List<Entry> entries = new ArrayList<>();
   private final AtomicInteger passed = new AtomicInteger();
@@ -48,6 +48,13 @@ public final class Suite {
     add("go", GoClients.class);
     add("mirror-maker", Migration.class);
     add("connect", linkedTo(CONNECTORS).loadClass("ConnectWorkers"));
+    add("security/reauthentication", Reauthentication.class);
+    add("security/java", JavaSecured.class, SecuredClient.class);
+    add("security/librdkafka", KcatSecured.class, SecuredClient.class);
+    add("security/franz-go", FranzGoSecured.class, SecuredClient.class);
+    add("security/transactions", TransactionAcls.class);
+    add("security/tools/acls", AclsTool.class);
+    add("security/tools/configs", UserConfigsTool.class);
     add("tools/verifiable", VerifiableTools.class);
     add("tools/reassign-partitions", ReassignTool.class);
     add("tools/leader-election", ElectionTool.class);
@@ -75,6 +82,8 @@ public final class Suite {
     var suite = new Suite();
     if (Brokers.underTest == Brokers.Make.KAFKA) {
       suite.entries.removeIf(entry -> entry.name.endsWith("-of-klamm"));
+      // Before 2.6.1, as in Debian's kcat, librdkafka repeats its SCRAM nonce, which Kafka 4 refuses.
+      suite.entries.removeIf(entry -> entry.name.startsWith("security/librdkafka/scram"));
     }
     if (!filters.isEmpty()) {
       suite.entries.removeIf(entry -> filters.stream().noneMatch(entry.name::contains));
@@ -91,6 +100,7 @@ public final class Suite {
       entries.forEach(entry -> pool.execute(() -> judge(entry, shared.bootstrap())));
       pool.shutdown();
       pool.awaitTermination(1, TimeUnit.DAYS);
+      SecuredCluster.closeShared();
     } catch (Exception | AssertionError error) {
       fail("the shared brokers", error);
     }
@@ -101,10 +111,10 @@ public final class Suite {
   private void judge(Entry entry, String bootstrap) {
     String name = entry.name.replace('/', '-');
     Path folder = WORK.resolve(name);
-    var task = new FutureTask<>(() -> play(entry.method, name, bootstrap, folder));
+    var task = new FutureTask<>(() -> play(entry, name, bootstrap, folder));
     var thread = new Thread(task, name);
     // Kafka's clients load their plugins through it.
-    thread.setContextClassLoader(entry.method.getDeclaringClass().getClassLoader());
+    thread.setContextClassLoader(entry.type.getClassLoader());
     long start = System.nanoTime();
     thread.start();
     try {
@@ -117,13 +127,13 @@ public final class Suite {
     }
   }
 
-  private static Void play(Method method, String name, String bootstrap, Path folder) throws Exception {
+  private static Void play(Entry entry, String name, String bootstrap, Path folder) throws Exception {
     Tool.logTo(Files.createDirectories(folder).resolve("scenario.log"));
-    var constructor = method.getDeclaringClass().getDeclaredConstructors()[0];
+    var constructor = entry.type.getDeclaredConstructors()[0];
     constructor.setAccessible(true);
-    method.setAccessible(true);
+    entry.method.setAccessible(true);
     try (var scenario = (AutoCloseable) constructor.newInstance(name, bootstrap, folder)) {
-      method.invoke(scenario);
+      entry.method.invoke(scenario);
     }
     return null;
   }
@@ -139,10 +149,15 @@ public final class Suite {
   }
 
   private void add(String area, Class<?> type) {
-    Stream.of(type.getDeclaredMethods())
+    add(area, type, type);
+  }
+
+  /** For a class that inherits its scenarios. */
+  private void add(String area, Class<?> type, Class<?> declaring) {
+    Stream.of(declaring.getDeclaredMethods())
         .filter(method -> Modifier.isPublic(method.getModifiers()))
         .sorted(Comparator.comparing(Method::getName))
-        .forEach(method -> entries.add(new Entry(area + "/" + dashed(method.getName()), method)));
+        .forEach(method -> entries.add(new Entry(area + "/" + dashed(method.getName()), type, method)));
   }
 
   private static String dashed(String camelCase) {

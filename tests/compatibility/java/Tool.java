@@ -19,6 +19,7 @@ import org.apache.kafka.common.utils.internals.Exit;
  * The standard streams, the exit status and the shutdown hooks belong to the calling thread.
  */
 enum Tool {
+  ACLS("AclCommand"),
   API_VERSIONS("BrokerApiVersionsCommand"),
   CLUSTER("ClusterTool"),
   CONFIGS("ConfigCommand"),
