@@ -46,11 +46,39 @@ spec:
             properties:
               allowedNamespaces:
                 description: >-
-                  Other namespaces whose Topics and ConsumerGroups may refer to this cluster; `*`
-                  allows all.
+                  Other namespaces whose Topics, ConsumerGroups and Users may refer to this
+                  cluster; `*` allows all.
                 items:
                   type: string
                 type: array
+              certificates:
+                default:
+                  caDuration: 3650d
+                  duration: 90d
+                description: The CA, and how long its certificates last.
+                properties:
+                  caDuration:
+                    default: 3650d
+                    description: The same for the cluster's own CA, which keeps its key.
+                    pattern: ^([4-9]m|[1-9][0-9]{1,3}m|[1-9][0-9]{0,4}h|[1-9][0-9]{0,3}d)$
+                    type: string
+                  caSecret:
+                    description: >-
+                      A Secret with the tls.crt and tls.key of a CA, to issue the listeners' and the
+                      Users' certificates. By default, the cluster has a CA of its own.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    pattern: ^[-a-z0-9.]+$
+                    type: string
+                  duration:
+                    default: 90d
+                    description: >-
+                      How long a certificate is valid, in minutes (m), hours (h) or days (d). It is
+                      renewed halfway.
+                    pattern: ^([4-9]m|[1-9][0-9]{1,3}m|[1-9][0-9]{0,4}h|[1-9][0-9]{0,3}d)$
+                    type: string
+                type: object
               config:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
@@ -64,8 +92,181 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              interBrokerEncryption:
+                default: true
+                description: >-
+                  Whether brokers talk to each other over TLS. They authenticate either way. It
+                  cannot change.
+                type: boolean
+                x-kubernetes-validations:
+                - message: "interBrokerEncryption cannot change while brokers run: delete the KafkaCluster, which keeps its data, and create it again"
+                  rule: self == oldSelf
+              listeners:
+                default:
+                - allowUnauthenticated: false
+                  authentication: None
+                  name: client
+                  port: 9092
+                  tls: false
+                  type: Internal
+                description: >-
+                  Where clients connect. By default, anyone inside Kubernetes does, on port 9092
+                  in plain text. A change restarts the brokers.
+                items:
+                  properties:
+                    allowUnauthenticated:
+                      default: false
+                      description: Confirms an external listener whose authentication is None.
+                      type: boolean
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        For an external listener's Services, with {id} for a broker's id or for
+                        "bootstrap".
+                      type: object
+                    authentication:
+                      default: Scram
+                      description: How clients prove who they are. With None, they may do everything.
+                      enum:
+                      - Scram
+                      - Certificate
+                      - None
+                      type: string
+                    bootstrap:
+                      description: The address that clients start from.
+                      properties:
+                        host:
+                          description: The host that clients are given.
+                          maxLength: 253
+                          nullable: true
+                          pattern: ^[a-z0-9:][-a-z0-9.:]*$
+                          type: string
+                        nodePort:
+                          description: The Service's node port. By default, Kubernetes chooses it.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        port:
+                          description: The port that clients are given, where something in between changes it.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      type: object
+                    brokers:
+                      description: The addresses of single brokers.
+                      items:
+                        properties:
+                          host:
+                            description: The host that clients are given.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[a-z0-9:][-a-z0-9.:]*$
+                            type: string
+                          id:
+                            description: The broker's id, which ends its pod's name.
+                            format: int32
+                            maximum: 999.0
+                            minimum: 0.0
+                            type: integer
+                          nodePort:
+                            description: The Service's node port. By default, Kubernetes chooses it.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          port:
+                            description: The port that clients are given, where something in between changes it.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                        required:
+                        - id
+                        type: object
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - id
+                      x-kubernetes-list-type: map
+                    certificateSecret:
+                      description: >-
+                        A Secret with tls.crt, tls.key and perhaps ca.crt, to show to clients. By
+                        default, the cluster's CA issues a certificate.
+                      maxLength: 253
+                      minLength: 1
+                      nullable: true
+                      pattern: ^[-a-z0-9.]+$
+                      type: string
+                    host:
+                      description: >-
+                        The host at which clients reach each broker, with {id} for its id. By default,
+                        that of its pod, its node or its load balancer.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^([a-z0-9]|\{id\}|:)([-a-z0-9.:]|\{id\})*$
+                      type: string
+                    name:
+                      description: >-
+                        Up to 11 lower-case letters and digits. It becomes part of the names of
+                        Services.
+                      maxLength: 11
+                      pattern: ^[a-z][a-z0-9]*$
+                      type: string
+                    port:
+                      description: The port on the brokers, and on their Services.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1024.0
+                      type: integer
+                    tls:
+                      default: true
+                      description: Whether connections are encrypted.
+                      type: boolean
+                    type:
+                      default: Internal
+                      description: >-
+                        NodePort and LoadBalancer let clients in from outside Kubernetes, through a
+                        Service for each broker.
+                      enum:
+                      - Internal
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                  required:
+                  - name
+                  - port
+                  type: object
+                  x-kubernetes-validations:
+                  - message: internal and metrics are the names of the brokers' own ports
+                    rule: "!(self.name in ['internal', 'metrics'])"
+                  - message: 9091 and 9404 are the brokers' own ports
+                    rule: "!(self.port in [9091, 9404])"
+                  - message: "anyone who reaches this listener from outside could do everything: choose an authentication, or set allowUnauthenticated"
+                    rule: >-
+                      self.type == 'Internal' || self.authentication != 'None' ||
+                      self.allowUnauthenticated
+                  - message: certificates need tls
+                    rule: self.tls || self.authentication != 'Certificate' && !has(self.certificateSecret)
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: each listener needs a port of its own
+                  rule: self.all(a, self.exists_one(b, a.port == b.port))
               paused:
-                description: While true, the operator changes nothing of this cluster but its status.
+                description: >-
+                  While true, the operator changes nothing of this cluster but its status and its
+                  certificates.
                 type: boolean
               pod:
                 description: >-
@@ -1168,7 +1369,7 @@ spec:
             nullable: true
             properties:
               bootstrap:
-                description: The `bootstrap.servers` of clients inside the Kubernetes cluster.
+                description: The `bootstrap.servers` of the first internal listener, or else of the first.
                 nullable: true
                 type: string
               clusterId:
@@ -1231,6 +1432,21 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              listeners:
+                description: The same for each listener that has an address.
+                items:
+                  properties:
+                    bootstrap:
+                      description: The `bootstrap.servers` of its clients.
+                      type: string
+                    name:
+                      description: As in the spec.
+                      type: string
+                  required:
+                  - bootstrap
+                  - name
+                  type: object
+                type: array
               liveSettings:
                 description: >-
                   The live settings that came from `spec.config`, and so are removed when they

@@ -49,5 +49,7 @@ cluster:
   config: {}
   # The keys of operator.pod, and imagePullSecrets.
   pod: {}
-  # Other namespaces whose Topics and ConsumerGroups may use the cluster.
+  # By default, an open one on port 9092. docs/security.md describes them.
+  listeners: []
+  # Other namespaces whose Topics, ConsumerGroups and Users may use the cluster.
   allowedNamespaces: []

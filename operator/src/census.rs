@@ -49,6 +49,7 @@ impl Census {
             self.clear();
             self.count(&context.clusters.state(), |it| Some(&it.status.as_ref()?.summary));
             self.count(&context.topic_claims.store.state(), Claimant::summary);
+            self.count(&context.users.state(), |it| Some(&it.status.as_ref()?.summary));
             let groups = context.group_claims.store.state();
             self.count(&groups, Claimant::summary);
             for group in groups {

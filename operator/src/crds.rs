@@ -15,6 +15,7 @@ use crate::StartError;
 use crate::cluster::KafkaCluster;
 use crate::group::ConsumerGroup;
 use crate::topic::Topic;
+use crate::user::User;
 
 /// The head or a chunk of a cluster's metadata, in a format that the brokers define and version.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -24,11 +25,12 @@ use crate::topic::Topic;
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 struct ClusterMetadataSpec {}
 
-fn definitions() -> [CustomResourceDefinition; 4] {
+fn definitions() -> [CustomResourceDefinition; 5] {
     [
         reporting::<KafkaCluster>(),
         reporting::<Topic>(),
         reporting::<ConsumerGroup>(),
+        reporting::<User>(),
         ClusterMetadata::crd(),
     ]
 }

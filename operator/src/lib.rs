@@ -19,8 +19,10 @@ mod http;
 mod loops;
 mod metrics;
 mod operator;
+mod secrets;
 mod status;
 mod topic;
+mod user;
 mod watch;
 
 pub use claim::remove_finalizers;

@@ -114,6 +114,11 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              readableBy:
+                description: Other namespaces whose Users may be allowed to read it; `*` means all.
+                items:
+                  type: string
+                type: array
               replicas:
                 description: >-
                   The replication factor. A change adds or removes replicas. By default, a new
@@ -134,6 +139,11 @@ spec:
                 x-kubernetes-validations:
                 - message: this name is reserved
                   rule: "!(self in ['.', '..', '__consumer_offsets', '__transaction_state', '__cluster_metadata'])"
+              writableBy:
+                description: The same for writing.
+                items:
+                  type: string
+                type: array
             required:
             - clusterRef
             type: object

@@ -7,7 +7,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "klamm.operatorLabels" . | nindent 4 }}
 ---
-# What lives in no namespace: the nodes' zones, and Klamm's own definitions.
+# What lives in no namespace: the nodes' zones and addresses, and Klamm's own definitions.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -24,6 +24,7 @@ rules:
       - consumergroups.klamm.dev
       - kafkaclusters.klamm.dev
       - topics.klamm.dev
+      - users.klamm.dev
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -51,10 +52,10 @@ metadata:
   labels: {{- include "klamm.operatorLabels" . | nindent 4 }}
 rules:
   - apiGroups: [klamm.dev]
-    resources: [kafkaclusters, topics, consumergroups]
+    resources: [kafkaclusters, topics, consumergroups, users]
     verbs: [list, watch]
   - apiGroups: [klamm.dev]
-    resources: [kafkaclusters/status, topics/status, consumergroups/status]
+    resources: [kafkaclusters/status, topics/status, consumergroups/status, users/status]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -83,6 +84,17 @@ rules:
   # A cluster's objects. Their owner references delete them.
   - apiGroups: [""]
     resources: [configmaps, serviceaccounts, services]
+    verbs: [get, list, watch, create, patch]
+  # Those of an external listener that is removed, or of a broker that is.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [delete]
+  # Keys and passwords. They are read by name, and never listed.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, update]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [apps]
     resources: [statefulsets]

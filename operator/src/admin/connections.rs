@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use klamm_security::Dialer;
 use klamm_wire::Request;
 use klamm_wire::client::{Client, ClientError};
 use parking_lot::Mutex;
@@ -30,7 +31,7 @@ impl Connections {
     /// Sends one request, at `version` or else the highest that both sides know.
     pub(super) async fn call<R: Request>(
         &self,
-        pod: &BrokerPod,
+        (pod, dialer): (&BrokerPod, &Dialer),
         version: Option<i16>,
         request: &R,
         timeout: Duration,
@@ -39,7 +40,7 @@ impl Connections {
         let exchange = async {
             let mut client = match self.take_idle(address) {
                 Some(client) => client,
-                None => Client::connect(&address.to_string(), MANAGER).await?,
+                None => dialer.connect(&address.to_string(), MANAGER).await?,
             };
             let response = match version {
                 Some(version) => client.send_version(version, request).await?,
@@ -111,7 +112,10 @@ mod tests {
         pod: &BrokerPod,
         timeout: Duration,
     ) -> Result<(), AdminError> {
-        connections.call(pod, Some(2), &DescribeClusterRequest::default(), timeout).await.map(drop)
+        connections
+            .call((pod, &Dialer::default()), Some(2), &DescribeClusterRequest::default(), timeout)
+            .await
+            .map(drop)
     }
 
     /// Accepts one connection, and answers that many requests on it.

@@ -1,5 +1,6 @@
 //! Kafka's admin API, spoken to broker pods directly on their inter-broker listener.
 
+mod access;
 mod backlog;
 mod configs;
 mod connections;
@@ -12,6 +13,7 @@ mod topics;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use klamm_security::Dialer;
 use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_wire::{BrokerId, ErrorCode, Request};
 
@@ -24,7 +26,7 @@ pub use offsets::{Edge, Log, Offsets};
 pub use topics::PartitionLayout;
 pub use topics::{Layout, Placement};
 
-use crate::cluster::{BrokerPod, KafkaCluster, broker_pods};
+use crate::cluster::{BrokerPod, KafkaCluster, broker_pods, certificates};
 use crate::context::Context;
 use crate::status::Verdict;
 
@@ -107,6 +109,7 @@ impl Roster {
 /// since a broker shows the effect of a change that it has confirmed and another may not yet.
 pub struct Admin<'a> {
     connections: &'a Connections,
+    dialer: Dialer,
     pods: Vec<BrokerPod>,
     contact: BrokerId,
     pub roster: Roster,
@@ -115,6 +118,7 @@ pub struct Admin<'a> {
 impl<'a> Admin<'a> {
     /// Finds a ready broker that answers.
     pub async fn connect(context: &'a Context, cluster: &KafkaCluster) -> Result<Self, AdminError> {
+        let dialer = certificates::dialer(cluster, context).await.ok_or(AdminError::NoBroker)?;
         let (connections, pods) = (&context.connections, broker_pods(&context.pods, cluster));
         let mut candidates: Vec<&BrokerPod> = pods.iter().filter(|pod| pod.is_ready()).collect();
         // The pods of a dead node look ready for most of a minute.
@@ -122,8 +126,14 @@ impl<'a> Admin<'a> {
         let request = DescribeClusterRequest { include_fenced_brokers: true, ..Default::default() };
         let mut failure = AdminError::NoBroker;
         for pod in candidates.into_iter().take(MAX_BROKERS_TRIED) {
-            match connections.call(pod, None, &request, READ_TIMEOUT).await.and_then(Roster::read) {
-                Ok(roster) => return Ok(Self { connections, contact: pod.id, pods, roster }),
+            match connections
+                .call((pod, &dialer), None, &request, READ_TIMEOUT)
+                .await
+                .and_then(Roster::read)
+            {
+                Ok(roster) => {
+                    return Ok(Self { connections, dialer, contact: pod.id, pods, roster });
+                }
                 Err(AdminError::Unreachable { cause, .. }) => {
                     failure = AdminError::AllUnreachable(cause);
                 }
@@ -133,8 +143,9 @@ impl<'a> Admin<'a> {
         Err(failure)
     }
 
-    fn pod(&self, broker: BrokerId) -> Result<&BrokerPod, AdminError> {
-        self.pods.iter().find(|pod| pod.id == broker).ok_or(AdminError::NoPod(broker))
+    fn pod(&self, broker: BrokerId) -> Result<(&BrokerPod, &Dialer), AdminError> {
+        let pod = self.pods.iter().find(|pod| pod.id == broker);
+        Ok((pod.ok_or(AdminError::NoPod(broker))?, &self.dialer))
     }
 
     async fn read<R: Request>(

@@ -156,7 +156,8 @@ impl Admin<'_> {
         // The lowest id is the one that is sure to stay.
         let pod = self.pods.iter().find(|pod| pod.is_ready()).ok_or(AdminError::NoBroker)?;
         let request = UnregisterBrokerRequest { broker_id: broker };
-        let response = self.connections.call(pod, None, &request, WRITE_TIMEOUT).await?;
+        let response =
+            self.connections.call((pod, &self.dialer), None, &request, WRITE_TIMEOUT).await?;
         match response.error_code {
             ErrorCode::BROKER_ID_NOT_REGISTERED => Ok(()),
             code => check(code, response.error_message),

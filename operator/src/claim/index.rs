@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
 
 use super::Claimant;
+use crate::cluster::KafkaCluster;
 use crate::watch::Change;
 
 /// The cluster's namespace and name, and the name claimed in it.
@@ -56,13 +58,20 @@ impl<K: Claimant> Claims<K> {
 
     /// The other resources that claim the same name in the same cluster.
     pub fn rivals(&self, resource: &K) -> Vec<Arc<K>> {
-        let (claimed, own) = (key(resource), name(resource));
+        let mut all = self.under(&key(resource));
+        all.retain(|other| name(&**other) != name(resource));
+        all
+    }
+
+    /// The resources that claim `name` in `cluster`.
+    pub fn on(&self, cluster: &KafkaCluster, name: &str) -> Vec<Arc<K>> {
+        self.under(&(cluster.namespace(), cluster.name_any(), name.to_owned()))
+    }
+
+    fn under(&self, claimed: &Key) -> Vec<Arc<K>> {
         let claimants = self.claimants.lock();
-        let others = claimants.get(&claimed).into_iter().flatten().filter(|other| **other != own);
-        others
-            .filter_map(|other| self.store.get(other))
-            .filter(|it| key(&**it) == claimed)
-            .collect()
+        let all = claimants.get(claimed).into_iter().flatten().filter_map(|it| self.store.get(it));
+        all.filter(|it| key(&**it) == *claimed).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::events::EventType;
 use kube::{Api, Resource, ResourceExt};
 use plan::Disposal;
-pub use plan::{is_refusal, paused};
+pub use plan::{admit, is_refusal, paused};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -101,6 +101,19 @@ pub fn held_cluster<K: Claimant>(
 ) -> Result<Arc<KafkaCluster>, Verdict> {
     let cluster = context.clusters.get(&resource.cluster_ref().resolve(resource));
     plan::hold(resource, cluster, &claims.rivals(resource))
+}
+
+/// The resource that holds `name` in `cluster`.
+pub fn holder<K: Claimant>(
+    cluster: &KafkaCluster,
+    name: &str,
+    claims: &Claims<K>,
+    context: &Context,
+) -> Option<Arc<K>> {
+    let mut claimants = claims.on(cluster, name).into_iter();
+    claimants.find(|it| {
+        it.meta().deletion_timestamp.is_none() && held_cluster(&**it, claims, context).is_ok()
+    })
 }
 
 /// Whether [`settle`] may have work to do that no new generation announces.

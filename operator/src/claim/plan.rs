@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::{Claimant, DeletionPolicy, finalizer};
-use crate::cluster::KafkaCluster;
+use crate::cluster::{ClusterRef, KafkaCluster};
 use crate::status::{READY, Verdict};
 
 const CONFLICT: &str = "Conflict";
@@ -27,20 +27,25 @@ pub fn hold<K: Claimant>(
     cluster: Option<Arc<KafkaCluster>>,
     rivals: &[Arc<K>],
 ) -> Result<Arc<KafkaCluster>, Verdict> {
-    let cluster = cluster.filter(|it| it.metadata.deletion_timestamp.is_none());
-    let reference = resource.cluster_ref().resolve(resource);
-    let (name, home) = (&reference.name, reference.namespace.as_deref().unwrap_or_default());
-    let own = namespace(resource);
-    let is_allowed = |namespace: &str| match &cluster {
-        Some(cluster) => cluster.allows(namespace),
-        None => namespace == own || namespace == home,
-    };
-    if !is_allowed(own) {
-        let message = format!(
-            "the KafkaCluster {home}/{name} does not allow the namespace {own}; add it to the cluster's spec.allowedNamespaces"
-        );
-        return Err(Verdict::blocked(NAMESPACE_NOT_ALLOWED, message));
+    let cluster = admit(resource, resource.cluster_ref(), cluster);
+    if cluster.as_ref().is_err_and(|refusal| refusal.reason == NAMESPACE_NOT_ALLOWED) {
+        return cluster;
     }
+    let (own, home) = (namespace(resource), resource.cluster_ref().resolve(resource).namespace);
+    let reserved_for =
+        cluster.as_ref().ok().and_then(|it| it.namespace_behind(resource.claimed_name()));
+    let may_claim = |namespace: &str| {
+        home.as_deref() == Some(namespace) || reserved_for.is_none_or(|it| it == namespace)
+    };
+    if let Some(other) = reserved_for.filter(|_| !may_claim(own)) {
+        let message =
+            format!("names that start with \"{other}.\" belong to that namespace; choose another");
+        return Err(Verdict::blocked(CONFLICT, message));
+    }
+    let is_allowed = |namespace: &str| match &cluster {
+        Ok(cluster) => cluster.allows(namespace) && may_claim(namespace),
+        Err(_) => namespace == own || home.as_deref() == Some(namespace),
+    };
 
     let contenders = rivals.iter().map(|rival| &**rival);
     let contenders = contenders.filter(|it| is_allowed(namespace(*it)) && !has_let_go(*it));
@@ -57,6 +62,25 @@ pub fn hold<K: Claimant>(
         return Err(Verdict::blocked(CONFLICT, message));
     }
 
+    cluster
+}
+
+/// The cluster that `resource` refers to, if that exists and lets its namespace in.
+pub fn admit(
+    resource: &impl ResourceExt,
+    reference: &ClusterRef,
+    cluster: Option<Arc<KafkaCluster>>,
+) -> Result<Arc<KafkaCluster>, Verdict> {
+    let cluster = cluster.filter(|it| it.metadata.deletion_timestamp.is_none());
+    let reference = reference.resolve(resource);
+    let (name, home) = (&reference.name, reference.namespace.as_deref().unwrap_or_default());
+    let own = namespace(resource);
+    if cluster.as_ref().is_some_and(|cluster| !cluster.allows(own)) {
+        let message = format!(
+            "the KafkaCluster {home}/{name} does not allow the namespace {own}; add it to the cluster's spec.allowedNamespaces"
+        );
+        return Err(Verdict::blocked(NAMESPACE_NOT_ALLOWED, message));
+    }
     cluster.ok_or_else(|| {
         let place = if home == own {
             "this namespace".to_owned()
@@ -112,6 +136,6 @@ fn rank<K: Claimant>(resource: &K) -> impl Ord {
     (meta.creation_timestamp.as_ref().map(|time| time.0), is_newcomer, &meta.namespace, &meta.name)
 }
 
-fn namespace(resource: &impl Claimant) -> &str {
+fn namespace(resource: &impl ResourceExt) -> &str {
     resource.meta().namespace.as_deref().unwrap_or_default()
 }

@@ -137,3 +137,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_name_that_starts_with_a_namespace_is_kept_for_it_and_for_the_clusters_own() {
+    let named = |namespace, second| {
+        let mut topic = claim(namespace, "a", second);
+        topic.spec.topic_name = Some("web.clicks".to_owned());
+        topic
+    };
+    let cluster = || allowing(&["web", "ads"]);
+    assert!(standing(&named("ads", 1), cluster(), &[]).contains("belong to that namespace"));
+    assert_eq!(standing(&named("web", 2), cluster(), &[&named("ads", 1)]), "holds");
+    assert_eq!(standing(&named("shop", 1), cluster(), &[]), "holds");
+}

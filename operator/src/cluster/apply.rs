@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Service;
 use kube::Api;
-use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams};
 use kube::runtime::reflector::ObjectRef;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -15,12 +16,13 @@ use super::KafkaCluster;
 use super::manifests::{self, Manifests};
 use super::names::{self, Child};
 use super::observe::Observed;
+use super::plan::Plan;
 use crate::context::{Context, MANAGER};
 
 /// The last apply of each object. Without it an idle cluster would cost a write request per object
 /// and pass; losing it costs one.
 #[derive(Default)]
-pub struct Applied(Mutex<HashMap<(ObjectRef<KafkaCluster>, Child), Receipt>>);
+pub struct Applied(Mutex<HashMap<(ObjectRef<KafkaCluster>, String), Receipt>>);
 
 #[derive(PartialEq)]
 struct Receipt {
@@ -62,7 +64,8 @@ pub async fn apply(
         if child == Child::StatefulSet && failures.keys().any(|it| it.is_needed_by_pods()) {
             continue;
         }
-        if let Err(error) = apply_child(cluster, child, manifest, observed, context).await {
+        let version = observed.children.get(&child).and_then(|it| it.resource_version.clone());
+        if let Err(error) = apply_one(cluster, &child.kind(), manifest, version, context).await {
             let step = format!("apply {}", child.title(cluster));
             failures.insert(child, Failure::of_kubernetes(step, error));
         }
@@ -80,30 +83,64 @@ pub async fn apply(
     failures
 }
 
-async fn apply_child(
+/// Those of external listeners.
+pub async fn services(
     cluster: &KafkaCluster,
-    child: Child,
-    manifest: &Value,
+    plan: &Plan,
     observed: &Observed,
     context: &Context,
+) -> Vec<Failure> {
+    let api = Api::<Service>::namespaced(context.client.clone(), names::namespace(cluster));
+    let (kind, mut failures) = (Child::BootstrapService.kind(), Vec::new());
+    for (name, manifest) in &plan.services {
+        let step = format!("apply Service {name}");
+        let version = observed.exposures.get(name).and_then(|it| it.version.clone());
+        let rival = if version.is_none() { api.get_metadata_opt(name).await } else { Ok(None) };
+        let outcome = match rival {
+            Ok(Some(_)) => {
+                failures.push(Failure::new(step, "it is not this cluster's; rename the listener"));
+                continue;
+            }
+            Ok(None) => apply_one(cluster, &kind, manifest, version, context).await,
+            Err(error) => Err(error),
+        };
+        failures.extend(outcome.err().map(|error| Failure::of_kubernetes(step, error)));
+    }
+    for name in &plan.obsolete_services {
+        context.metrics.record_write("Service");
+        match api.delete(name, &DeleteParams::default()).await {
+            Err(kube::Error::Api(refusal)) if refusal.is_not_found() => {}
+            Err(error) => {
+                failures.push(Failure::of_kubernetes(format!("delete Service {name}"), error))
+            }
+            Ok(_) => {}
+        }
+    }
+    failures
+}
+
+/// `resource_version` is that of the object as it was observed.
+async fn apply_one(
+    cluster: &KafkaCluster,
+    kind: &ApiResource,
+    manifest: &Value,
+    resource_version: Option<String>,
+    context: &Context,
 ) -> kube::Result<()> {
-    let key = (ObjectRef::from_obj(cluster), child);
-    let live = observed.children.get(&child);
-    let mut receipt = Receipt {
-        manifest_digest: manifests::digest(&manifest.to_string()),
-        resource_version: live.and_then(|metadata| metadata.resource_version.clone()),
-    };
+    let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
+    let key = (ObjectRef::from_obj(cluster), format!("{} {name}", kind.kind));
+    let mut receipt =
+        Receipt { manifest_digest: manifests::digest(&manifest.to_string()), resource_version };
     if context.applied.0.lock().get(&key) == Some(&receipt) {
         return Ok(());
     }
 
-    let (kind, namespace) = (child.kind(), names::namespace(cluster));
-    let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), namespace, &kind);
+    let namespace = names::namespace(cluster);
+    let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), namespace, kind);
     let params = PatchParams::apply(MANAGER).force().validation_strict();
-    debug!("applying {}", child.title(cluster));
+    debug!("applying {}", key.1);
     context.metrics.record_write(&kind.kind);
-    let applied =
-        api.patch_metadata(&child.name(cluster), &params, &Patch::Apply(manifest)).await?;
+    let applied = api.patch_metadata(name, &params, &Patch::Apply(manifest)).await?;
     receipt.resource_version = applied.metadata.resource_version;
     context.applied.0.lock().insert(key, receipt);
     Ok(())

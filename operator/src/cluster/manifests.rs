@@ -7,13 +7,16 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::KafkaCluster;
-use super::names::{self, CLIENT_PORT, Child, HTTP_PORT, INTERNAL_PORT};
+use super::listeners::{self, ADDRESSES_FILE, Addresses, HOSTS_FILE};
+use super::names::{self, Child, HTTP_PORT, INTERNAL_PORT};
 use super::notes::Notes;
 use super::origin::Origin;
-use super::properties::{self, DATA_MOUNT};
+use super::properties::{DATA_MOUNT, render};
 use super::resource::Storage;
+use crate::context::MANAGER;
+use crate::secrets;
 
-const CONFIG_MOUNT: &str = "/etc/klamm";
+pub const CONFIG_MOUNT: &str = "/etc/klamm";
 const SETTINGS_FILE: &str = "server.properties";
 const ZONES_FILE: &str = "zones.properties";
 const USER_ID: u32 = 65532;
@@ -28,10 +31,14 @@ pub type Manifests = BTreeMap<Child, Value>;
 pub fn surroundings(
     cluster: &KafkaCluster,
     zones: &BTreeMap<String, String>,
+    addresses: &Addresses,
     close_budget: bool,
 ) -> Manifests {
     let selector = names::labels(cluster);
-    let port = |name, port| json!({"name": name, "port": port, "targetPort": name});
+    // By name, so that a new listener's clients are sent only to the brokers that have it.
+    let port = |name: &str, port| json!({"name": name, "port": port, "targetPort": name});
+    let ports: Vec<Value> =
+        cluster.spec.listeners.iter().map(|it| port(&it.name, it.port)).collect();
     let role_binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": Child::Role.name(cluster)},
         "subjects": [{
@@ -40,13 +47,13 @@ pub fn surroundings(
             "namespace": names::namespace(cluster),
         }],
     });
-    let bootstrap = json!({"spec": {"selector": selector, "ports": [port("client", CLIENT_PORT)]}});
+    let bootstrap = json!({"spec": {"selector": selector, "ports": ports}});
     let brokers = json!({"spec": {
         "clusterIP": "None",
         // A broker leads partitions before it is ready, and until it has handed them off.
         "publishNotReadyAddresses": true,
         "selector": selector,
-        "ports": [port("client", CLIENT_PORT), port("metrics", HTTP_PORT)],
+        "ports": ([ports, vec![port("metrics", HTTP_PORT)]].concat()),
     }});
     let budget = json!({"spec": {
         "maxUnavailable": if close_budget { 0 } else { 1 },
@@ -59,10 +66,42 @@ pub fn surroundings(
         (Child::BootstrapService, bootstrap),
         (Child::BrokersService, brokers),
         (Child::DisruptionBudget, budget),
-        (Child::Zones, json!({"data": {ZONES_FILE: properties::render(zones)}})),
+        (
+            Child::Zones,
+            json!({"data": {ZONES_FILE: render(zones), HOSTS_FILE: render(&addresses.of_nodes)}}),
+        ),
+        (Child::Addresses, json!({"data": {ADDRESSES_FILE: render(&addresses.to_pairs())}})),
     ]
     .map(|(child, body)| (child, complete(cluster, child, body)))
     .into()
+}
+
+/// Keeps all but the brokers and the operator off the inter-broker port, and leaves the rest open.
+pub fn network_policy(cluster: &KafkaCluster, operator_namespace: &str) -> Value {
+    let brokers = json!({"matchLabels": names::labels(cluster)});
+    let operator = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator_namespace}},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/name": MANAGER}},
+    });
+    // One by one as well, since some network plugins know no ranges.
+    let listened = cluster.spec.listeners.iter().map(|it| it.port).chain([HTTP_PORT]);
+    let ranges = [(1, INTERNAL_PORT - 1), (INTERNAL_PORT + 1, u16::MAX)];
+    let open = listened
+        .map(|port| json!({"port": port}))
+        .chain(ranges.map(|(first, last)| json!({"port": first, "endPort": last})));
+    let policy = json!({"spec": {
+        "podSelector": brokers,
+        "policyTypes": ["Ingress"],
+        "ingress": [
+            {"ports": [{"port": INTERNAL_PORT}], "from": [{"podSelector": brokers}, operator]},
+            {"ports": Vec::from_iter(open)},
+        ],
+    }});
+    complete(cluster, Child::NetworkPolicy, policy)
+}
+
+pub fn ca(cluster: &KafkaCluster, pem: &str) -> Value {
+    complete(cluster, Child::Ca, json!({"data": {secrets::CA: pem}}))
 }
 
 fn role(cluster: &KafkaCluster) -> Value {
@@ -167,9 +206,11 @@ fn pod_spec(cluster: &KafkaCluster, image: &str) -> Value {
             "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": siblings},
         }]}},
         "containers": [container(cluster, image)],
-        "volumes": [{"name": "config", "projected": {"sources": [
+        "volumes": [{"name": "config", "projected": {"defaultMode": 0o440, "sources": [
             {"configMap": {"name": Child::Settings.name(cluster)}},
             {"configMap": {"name": Child::Zones.name(cluster)}},
+            {"configMap": {"name": Child::Addresses.name(cluster)}},
+            {"secret": {"name": names::brokers_secret(cluster)}},
         ]}}],
     })
 }
@@ -185,12 +226,10 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
             "failureThreshold": failures,
         })
     };
-    // Clients get a stable name. Brokers get the pod's address, so that replication and failover
-    // wait for no DNS cache after a pod has moved.
-    let advertised = format!(
-        "CLIENT://$(POD_NAME).{}:{CLIENT_PORT},INTERNAL://$(POD_IP):{INTERNAL_PORT}",
-        Child::BrokersService.host(cluster)
-    );
+    let advertised = listeners::advertised(cluster);
+    let ports = cluster.spec.listeners.iter().map(|it| (it.name.as_str(), it.port));
+    let ports =
+        [("internal", INTERNAL_PORT)].into_iter().chain(ports).chain([("metrics", HTTP_PORT)]);
     let resources = cluster.spec.resources.as_ref().map_or_else(
         || json!({"requests": {"cpu": "100m", "memory": "128Mi"}}),
         |resources| json!(resources),
@@ -213,11 +252,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
             field("POD_IP", "status.podIP"),
             field("NODE_NAME", "spec.nodeName"),
         ],
-        "ports": [
-            {"name": "internal", "containerPort": INTERNAL_PORT},
-            {"name": "client", "containerPort": CLIENT_PORT},
-            {"name": "metrics", "containerPort": HTTP_PORT},
-        ],
+        "ports": Vec::from_iter(ports.map(|(name, port)| json!({"name": name, "containerPort": port}))),
         "startupProbe": probe("/healthz", 1, STARTUP_SECONDS),
         "livenessProbe": probe("/healthz", 10, 6),
         "readinessProbe": probe("/readyz", 1, 3),
@@ -236,7 +271,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
 }
 
 /// Adds the type, name and labels that every child has, and the owner of those that go with it.
-fn complete(cluster: &KafkaCluster, child: Child, mut body: Value) -> Value {
+pub fn complete(cluster: &KafkaCluster, child: Child, mut body: Value) -> Value {
     let kind = child.kind();
     body["apiVersion"] = json!(kind.api_version);
     body["kind"] = json!(kind.kind);

@@ -1,6 +1,8 @@
 //! KafkaCluster: a StatefulSet of brokers and the objects around it.
 
 mod apply;
+pub mod certificates;
+pub mod listeners;
 mod live;
 mod manifests;
 mod metadata;
@@ -30,9 +32,11 @@ use klamm_metadata::TRANSACTIONS_TOPIC;
 use klamm_wire::BrokerId;
 
 pub use apply::Applied;
+pub use manifests::digest;
 pub use metadata::{Views, metadata_kind, read as read_metadata};
-pub use observe::{watched_kinds, zones};
+pub use observe::{nodes, watched_kinds};
 pub use pods::{BrokerPod, broker_pods};
+pub use properties::render as render_properties;
 pub use reference::ClusterRef;
 pub use resource::KafkaCluster;
 
@@ -43,6 +47,7 @@ use self::plan::Plan;
 use crate::admin::{Admin, AdminError};
 use crate::context::Context;
 use crate::status::{self, Verdict};
+use crate::user;
 
 /// Watches report every change, but not that a failed step would now succeed.
 const RECHECK_READY: Duration = Duration::from_secs(10);
@@ -62,8 +67,13 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     let admin = Admin::connect(context, cluster).await;
     let observed = observe::observe(cluster, &admin, context).await?;
     let planning = Instant::now();
-    let plan = plan::plan(cluster, &observed);
+    let mut plan = plan::plan(cluster, &observed);
     let rest = tokio::time::sleep(planning.elapsed() * REST_PER_PLANNING);
+    // Also during a pause, which must not let a certificate expire. It comes before the nodes'
+    // addresses, so that a broker on a new node finds a certificate that names it.
+    if let Some(hosts) = plan.hosts.take() {
+        plan.heed(cluster, certificates::converge(cluster, &hosts, context).await);
+    }
     let failures = match cluster.spec.paused {
         true => keep_zones_current(cluster, &plan, &observed, context).await,
         false => carry_out(cluster, &plan, &observed, &admin, context).await,
@@ -105,6 +115,7 @@ async fn carry_out(
     let mut children = plan.children.clone();
     // These two are made for the smaller cluster.
     children.retain(|child, _| are_out || !matches!(child, Child::Settings | Child::StatefulSet));
+    failures.extend(apply::services(cluster, plan, observed, context).await);
     let unapplied = apply::apply(cluster, &children, observed, context).await;
     let may_restart = are_out && !unapplied.keys().any(|child| child.is_needed_by_pods());
     failures.extend(unapplied.into_values());
@@ -119,6 +130,10 @@ async fn carry_out(
 
     // The verdict already says why no broker answers.
     let Ok(admin) = admin else { return failures };
+    if let Ok(view) = &observed.view {
+        let outcome = user::revoke_orphans(cluster, &view.image, admin, context).await;
+        failures.extend(lasting_failure("revoke the rights of a former User", outcome));
+    }
     if !plan.live_edits.is_empty() {
         let outcome = admin.alter_cluster(&plan.live_edits).await;
         failures.extend(lasting_failure("change the live settings", outcome));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Service, ServiceAccount};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::ResourceExt;
@@ -20,6 +21,10 @@ pub const HTTP_PORT: u16 = 9404;
 pub const CLUSTER_LABEL: &str = "klamm.dev/cluster";
 pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// On the Services of an external listener.
+pub const LISTENER_LABEL: &str = "klamm.dev/listener";
+/// On nodes that are not meant to take traffic from outside.
+pub const NO_ENTRANCE_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 pub const CONTAINER: &str = "broker";
@@ -44,22 +49,28 @@ pub enum Child {
     BootstrapService,
     BrokersService,
     DisruptionBudget,
+    NetworkPolicy,
+    Ca,
     Notes,
     Zones,
+    Addresses,
     Settings,
     StatefulSet,
 }
 
 impl Child {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::ServiceAccount,
         Self::Role,
         Self::RoleBinding,
         Self::BootstrapService,
         Self::BrokersService,
         Self::DisruptionBudget,
+        Self::NetworkPolicy,
+        Self::Ca,
         Self::Notes,
         Self::Zones,
+        Self::Addresses,
         Self::Settings,
         Self::StatefulSet,
     ];
@@ -68,6 +79,8 @@ impl Child {
         let suffix = match self {
             Self::BootstrapService => "bootstrap",
             Self::BrokersService => "brokers",
+            Self::Ca => "ca",
+            Self::Addresses => "addresses",
             Self::Notes => "notes",
             Self::Zones => "zones",
             _ => "broker",
@@ -82,14 +95,24 @@ impl Child {
             Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
             Self::BootstrapService | Self::BrokersService => ApiResource::erase::<Service>(&()),
             Self::DisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
-            Self::Notes | Self::Zones | Self::Settings => ApiResource::erase::<ConfigMap>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
+            Self::Ca | Self::Notes | Self::Zones | Self::Addresses | Self::Settings => {
+                ApiResource::erase::<ConfigMap>(&())
+            }
             Self::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
         }
     }
 
     /// Whether a pod that starts without it as planned would fail, or run with old settings.
     pub fn is_needed_by_pods(self) -> bool {
-        !matches!(self, Self::BootstrapService | Self::DisruptionBudget | Self::Notes)
+        !matches!(
+            self,
+            Self::BootstrapService
+                | Self::DisruptionBudget
+                | Self::NetworkPolicy
+                | Self::Ca
+                | Self::Notes
+        )
     }
 
     /// As `kubectl` would take it: "Service main-bootstrap".
@@ -105,6 +128,14 @@ impl Child {
 
 pub fn namespace(cluster: &KafkaCluster) -> &str {
     cluster.metadata.namespace.as_deref().unwrap_or_default()
+}
+
+pub fn brokers_secret(cluster: &KafkaCluster) -> String {
+    Child::StatefulSet.name(cluster)
+}
+
+pub fn ca_secret(cluster: &KafkaCluster) -> String {
+    format!("{}-ca", brokers_secret(cluster))
 }
 
 pub fn pod(cluster: &KafkaCluster, index: i32) -> String {

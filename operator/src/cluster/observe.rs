@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Event, Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Event, Node, PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use klamm_metadata::View;
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, PartialObjectMeta};
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
 use kube::runtime::reflector::Store;
 use kube::{Api, ResourceExt};
 
+use super::listeners::{Exposure, Nodes};
 use super::metadata::{self, MetadataError};
 use super::names::{self, Child};
 use super::origin::Origin;
@@ -39,8 +40,10 @@ pub struct Observed {
     pub disks: Disks,
     /// The topics whose resources say where their replicas are.
     pub pinned: BTreeSet<String>,
-    /// Each node's zone; empty for a node that has none.
-    pub zones: BTreeMap<String, String>,
+    pub nodes: Nodes,
+    /// The Services of external listeners, by name.
+    pub exposures: BTreeMap<String, Exposure>,
+    pub operator_namespace: String,
     pub roster: Result<Roster, AdminError>,
     /// The image that a cluster created now would get.
     pub default_image: String,
@@ -84,6 +87,11 @@ pub async fn observe(
     let claims = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
     let claims = claims.list(&ours).await?.into_iter().filter_map(Claim::read).collect();
 
+    let services = Api::<Service>::namespaced(client.clone(), namespace).list(&ours).await?;
+    let external =
+        services.into_iter().filter(|it| it.labels().contains_key(names::LISTENER_LABEL));
+    let exposures = external.map(Exposure::read).collect();
+
     let budgets = Api::<PodDisruptionBudget>::namespaced(client.clone(), namespace);
     let budget = budgets.get_opt(&Child::DisruptionBudget.name(cluster)).await?;
     let budget = budget.map_or(Budget::Spent, live_budget);
@@ -98,7 +106,6 @@ pub async fn observe(
     };
     let view = metadata::read(cluster, context).await;
     let roster = admin.as_ref().map(|admin| admin.roster.clone()).map_err(AdminError::clone);
-    let (zones, default_image) = (zones(&context.nodes), context.default_image.clone());
     Ok(Observed {
         children,
         stateful_set,
@@ -109,9 +116,11 @@ pub async fn observe(
         claims,
         disks,
         pinned: topic::pinned(context, cluster),
-        zones,
+        nodes: nodes(&context.nodes),
+        exposures,
+        operator_namespace: client.default_namespace().to_owned(),
         roster,
-        default_image,
+        default_image: context.default_image.clone(),
     })
 }
 
@@ -156,10 +165,8 @@ fn storage(claim: PersistentVolumeClaim) -> Option<Storage> {
     Some(Storage { size, class_name: spec.storage_class_name })
 }
 
-/// Each node's zone; empty for a node that has none.
-pub fn zones(nodes: &Store<PartialObjectMeta<Node>>) -> BTreeMap<String, String> {
-    let zone = |node: &PartialObjectMeta<Node>| node.labels().get(names::ZONE_LABEL).cloned();
-    nodes.state().iter().map(|node| (node.name_any(), zone(node).unwrap_or_default())).collect()
+pub fn nodes(nodes: &Store<Node>) -> Nodes {
+    Nodes::read(nodes.state().iter().map(|node| &**node))
 }
 
 /// The kinds, besides pods and nodes, in which a change calls for a pass over a cluster.

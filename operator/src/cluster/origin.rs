@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::manifests::digest;
-use super::{KafkaCluster, names, properties};
+use super::{KafkaCluster, listeners, names, properties};
 
 /// Stored on the pod template as JSON. A field that a later release adds must have a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Origin {
     resources: String,
     pod: String,
     pub config: StartConfig,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listeners: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     restart: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,7 @@ impl Origin {
             resources: digest_of(&cluster.spec.resources),
             pod: digest_of(&cluster.spec.pod),
             config,
+            listeners: listeners::restart_digest(cluster),
             restart: cluster.annotations().get(names::RESTART).map(|value| digest(value)),
             rollout: rollout.map(digest),
         }
@@ -63,6 +66,10 @@ impl Origin {
     pub fn read(annotations: &BTreeMap<String, String>) -> Self {
         let text = annotations.get(names::MADE_FROM);
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub fn has_listeners_of(&self, other: &Self) -> bool {
+        self.listeners == other.listeners
     }
 
     pub fn image(&self) -> &str {
@@ -77,6 +84,7 @@ impl Origin {
             ("spec.image", self.image != wanted.image),
             ("spec.resources", self.resources != wanted.resources),
             ("spec.pod", self.pod != wanted.pod),
+            ("spec.listeners", self.listeners != wanted.listeners),
             ("the replication defaults", self.config.sized_for != wanted.config.sized_for),
             (names::RESTART, is_new(&self.restart, &wanted.restart)),
             ("kubectl rollout restart", is_new(&self.rollout, &wanted.rollout)),

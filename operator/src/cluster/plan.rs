@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use klamm_wire::BrokerId;
 use kube::ResourceExt;
 use kube::runtime::events::EventType;
+use serde_json::Value;
 
+use super::certificates::{self, Hosts};
+use super::listeners::{self, Addresses};
 use super::live::{self, LivePlan};
 use super::manifests::{self, Manifests, Workload};
-use super::names::{self, CLIENT_PORT, Child};
+use super::names::{self, Child};
 use super::notes::{self, Notes};
 use super::observe::Observed;
 use super::origin::Origin;
@@ -16,13 +19,18 @@ use super::properties::{self, Settings};
 use super::resource::KafkaClusterStatus;
 use super::roll::{self, Progress, Restart, Situation};
 use super::storage::Claim;
-use super::{KafkaCluster, min_isr, scaling, storage};
+use super::{BrokerPod, KafkaCluster, min_isr, scaling, storage};
 use crate::status::{Verdict, listed};
 
 /// What to do unless the cluster is paused, and what to say.
 pub struct Plan {
     /// The objects to apply. One that is left out stays as it is.
     pub children: Manifests,
+    /// Those of external listeners, by name.
+    pub services: BTreeMap<String, Value>,
+    pub obsolete_services: Vec<String>,
+    /// None while the cluster must not be touched.
+    pub hosts: Option<Hosts>,
     pub restart: Option<Restart>,
     pub elect_preferred_leaders: bool,
     pub live_edits: BTreeMap<String, Option<String>>,
@@ -42,6 +50,9 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     if let Some(verdict) = name_taken(cluster, observed) {
         return Plan {
             children: Manifests::new(),
+            services: BTreeMap::new(),
+            obsolete_services: Vec::new(),
+            hosts: None,
             restart: None,
             elect_preferred_leaders: false,
             live_edits: BTreeMap::new(),
@@ -75,10 +86,14 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         default_image,
         origin: &origin,
     };
+    // A broker keeps its address for as long as it has a pod.
+    let with_pods = observed.pods.last().map_or(0, |pod| pod.id.0 + 1);
+    let reachable = replicas.max(with_pods).max(set.map_or(0, |set| set.replicas));
+    let addresses = Addresses::find(cluster, reachable, &observed.exposures, &observed.nodes);
     let roll = roll::plan(&Situation {
         cluster,
         replicas,
-        pods: &observed.pods,
+        pods: &with_outdated_addresses(observed, &addresses),
         wanted: &origin,
         template_is_current: set.is_some_and(|set| set.is_observed && set.origin == origin),
         budget: observed.budget,
@@ -95,17 +110,24 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     let chosen = settings.as_ref().ok().map(|it| &it.live);
     let live = live::plan(cluster, chosen, image, level);
 
-    let mut children = manifests::surroundings(cluster, &observed.zones, roll.close_budget);
+    let mut children =
+        manifests::surroundings(cluster, &observed.nodes.zones, &addresses, roll.close_budget);
+    children.insert(
+        Child::NetworkPolicy,
+        manifests::network_policy(cluster, &observed.operator_namespace),
+    );
     if let Ok(settings) = &settings {
         children.insert(Child::Settings, manifests::settings(cluster, &settings.server_properties));
     }
-    if settings.is_ok() || set.is_some() {
+    // New listeners need new settings.
+    if settings.is_ok() || set.is_some_and(|set| set.origin.has_listeners_of(&origin)) {
         children.insert(Child::StatefulSet, manifests::stateful_set(cluster, &workload));
     }
 
     let volumes = storage::plan(cluster, workload.storage, &observed.claims);
     let verdict = invalid_spec(cluster, &settings)
         .or_else(|| scaling.refusal.clone())
+        .or_else(|| addresses.missing.clone())
         .or(volumes.loss)
         .or_else(|| rolling(&roll.progress))
         .or_else(|| unready_pods(cluster, observed))
@@ -122,9 +144,21 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         let restart = cluster.annotations().get(names::RESTART).cloned();
         status.restarted_for = restart.or(status.restarted_for);
     }
+    let inside = cluster.spec.listeners.iter().find(|listener| !listener.is_external());
+    let first =
+        addresses.status.iter().find(|it| inside.is_none_or(|inside| inside.name == it.name));
+    status.bootstrap = first.map(|listener| listener.bootstrap.clone());
+    status.listeners.clone_from(&addresses.status);
+    let services = listeners::external_services(cluster, reachable);
+    let obsolete =
+        observed.exposures.keys().filter(|name| !is_rolling && !services.contains_key(*name));
+    let in_use = observed.view.as_ref().map(|view| addresses.hosts_in_use(&view.image));
     let progress = roll.progress.condition();
-    Plan {
+    let mut plan = Plan {
         children,
+        obsolete_services: obsolete.cloned().collect(),
+        services,
+        hosts: Some(Hosts { needed: addresses.hosts, in_use: in_use.unwrap_or_default() }),
         restart: roll.restart,
         elect_preferred_leaders: roll.elect_preferred_leaders || scaling.elect_preferred_leaders,
         live_edits: live.edits,
@@ -133,8 +167,48 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         claims_to_grow: volumes.grow,
         status,
         verdict: unless_paused(cluster, !verdict.holds(), verdict),
-        conditions: vec![unless_paused(cluster, progress.holds(), progress), roll.redundancy],
+        conditions: vec![
+            unless_paused(cluster, progress.holds(), progress),
+            roll.redundancy,
+            listeners::secured(cluster),
+        ],
+    };
+    if addresses.missing.is_some() {
+        plan.hold_workload();
     }
+    plan
+}
+
+impl Plan {
+    /// Takes in how the brokers' Secret has fared.
+    pub fn heed(&mut self, cluster: &KafkaCluster, outcome: certificates::Outcome) {
+        if !outcome.is_complete {
+            self.hold_workload();
+        }
+        self.children
+            .extend(outcome.clients_ca.map(|pem| (Child::Ca, manifests::ca(cluster, &pem))));
+        if let Some(problem) = outcome.problem {
+            self.verdict = problem;
+        }
+    }
+
+    /// A broker that started under the new spec would fail, so the old one stays in force.
+    fn hold_workload(&mut self) {
+        self.children.retain(|child, _| {
+            !matches!(child, Child::Addresses | Child::Settings | Child::StatefulSet)
+        });
+        self.restart = None;
+    }
+}
+
+/// Only a ready pod is sure to be the one that the metadata describes.
+fn with_outdated_addresses(observed: &Observed, addresses: &Addresses) -> Vec<BrokerPod> {
+    let mut pods = observed.pods.clone();
+    for pod in pods.iter_mut().filter(|pod| pod.is_ready()) {
+        let registered = observed.view.as_ref().ok().and_then(|view| view.image.broker(pod.id));
+        pod.has_old_address = registered.is_some_and(|broker| addresses.outdate(broker));
+    }
+    pods
 }
 
 /// While `spec.config` is bad, the brokers keep their settings and the rest of the spec goes ahead.
@@ -240,7 +314,8 @@ fn status(cluster: &KafkaCluster, observed: &Observed) -> KafkaClusterStatus {
     let before = cluster.status.clone().unwrap_or_default();
     KafkaClusterStatus {
         summary: Default::default(),
-        bootstrap: Some(format!("{}:{CLIENT_PORT}", Child::BootstrapService.host(cluster))),
+        bootstrap: before.bootstrap,
+        listeners: before.listeners,
         ready_brokers: Some(observed.pods.iter().map(|pod| i32::from(pod.is_ready())).sum()),
         controller: roster.and_then(|roster| roster.controller).map(|id| id.0),
         cluster_id: roster.map(|roster| roster.cluster_id.clone()).or(before.cluster_id),

@@ -27,6 +27,8 @@ pub struct BrokerPod {
     pub origin: Origin,
     /// Someone has put the restart annotation on this very pod.
     pub asks_restart: bool,
+    /// It tells clients of an address that is no longer its own.
+    pub has_old_address: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,6 +75,9 @@ impl BrokerPod {
     /// Why it must restart; empty if it is current.
     pub(super) fn changes_to(&self, wanted: &Origin) -> Vec<String> {
         let mut changes = self.origin.changes_to(wanted);
+        if changes.is_empty() && self.has_old_address {
+            changes.push("its address".to_owned());
+        }
         if changes.is_empty() && self.asks_restart {
             changes.push(names::RESTART.to_owned());
         }
@@ -101,6 +106,7 @@ impl BrokerPod {
             is_overdue: since.is_some_and(|it| Timestamp::now().duration_since(it.0) > PATIENCE),
             origin: Origin::read(pod.annotations()),
             asks_restart: pod.annotations().contains_key(names::RESTART),
+            has_old_address: false,
         })
     }
 }

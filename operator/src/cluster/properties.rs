@@ -8,10 +8,10 @@ use java_properties::PropertiesWriter;
 use klamm_settings::{CORDON, Configs, validate_live_broker};
 use kube::ResourceExt;
 
-use super::names::{CLIENT_PORT, HTTP_PORT, INTERNAL_PORT};
+use super::names::HTTP_PORT;
 use super::origin::StartConfig;
 use super::scaling::Rebalance;
-use super::{KafkaCluster, min_isr};
+use super::{KafkaCluster, listeners, min_isr};
 use crate::status::listed;
 
 pub const DATA_MOUNT: &str = "/var/lib/klamm";
@@ -20,14 +20,17 @@ pub const DATA_MOUNT: &str = "/var/lib/klamm";
 pub const MOVE_RATE: &str = "replica.move.throttled.rate";
 
 /// Keys that would undo the operator's wiring. Each also covers the keys below it.
-const OWNED_KEYS: [&str; 16] = [
+const OWNED_KEYS: [&str; 28] = [
     "advertised.listeners",
+    "allow.everyone.if.no.acl.found",
+    "authorizer.class.name",
     "broker.id",
     "broker.rack",
     "config.providers",
     CORDON,
     "http.listener",
     "inter.broker.listener.name",
+    "listener.name",
     "listener.security.protocol.map",
     "listeners",
     "log.dir",
@@ -36,7 +39,16 @@ const OWNED_KEYS: [&str; 16] = [
     "metadata.store",
     "node.id",
     MOVE_RATE,
+    "sasl.enabled.mechanisms",
+    "sasl.jaas.config",
+    "sasl.mechanism",
     "security.inter.broker.protocol",
+    "ssl.client.auth",
+    "ssl.endpoint",
+    "ssl.key",
+    "ssl.keystore",
+    "ssl.principal",
+    "ssl.truststore",
 ];
 
 /// Beyond this many brokers, the replication defaults stay the same.
@@ -57,8 +69,9 @@ pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String
     let (live, at_start): (Configs, Configs) =
         chosen.into_iter().partition(|(key, _)| is_live(key));
     let sized_for = brokers.min(MAX_DEFAULT_REPLICAS);
-    let file: Configs =
-        defaults(sized_for).into_iter().chain(at_start.clone()).chain(wiring(cluster)).collect();
+    let listeners = listeners::settings(cluster, at_start.get("super.users").map(String::as_str));
+    let layers = [defaults(sized_for), at_start.clone(), wiring(cluster), listeners];
+    let file: Configs = layers.into_iter().flatten().collect();
     check_settings(&file.clone().into_iter().chain(live.clone()).collect(), brokers)?;
     check_settings(&file, brokers)?;
     Ok(Settings {
@@ -96,18 +109,16 @@ fn defaults(replication_factor: i32) -> Configs {
 }
 
 fn wiring(cluster: &KafkaCluster) -> Configs {
-    let file_provider = "org.apache.kafka.common.config.provider.FileConfigProvider";
+    let provider = |kind| format!("org.apache.kafka.common.config.provider.{kind}ConfigProvider");
     pairs([
-        ("listeners", format!("CLIENT://:{CLIENT_PORT},INTERNAL://:{INTERNAL_PORT}")),
-        ("listener.security.protocol.map", "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT".to_owned()),
-        ("inter.broker.listener.name", "INTERNAL".to_owned()),
         ("http.listener", format!("0.0.0.0:{HTTP_PORT}")),
         // Below the mount, whose root may hold `lost+found`.
         ("log.dirs", format!("{DATA_MOUNT}/data")),
         ("metadata.store", "kubernetes".to_owned()),
         ("metadata.kubernetes.cluster", cluster.name_any()),
-        ("config.providers", "file".to_owned()),
-        ("config.providers.file.class", file_provider.to_owned()),
+        ("config.providers", "dir,file".to_owned()),
+        ("config.providers.dir.class", provider("Directory")),
+        ("config.providers.file.class", provider("File")),
     ])
 }
 

@@ -29,6 +29,15 @@ impl ClusterRef {
 }
 
 impl KafkaCluster {
+    /// The namespace that a topic's or group's name is kept for: the one before its first dot, if
+    /// the cluster knows that one by name.
+    pub fn namespace_behind<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let (first, _) = name.split_once('.')?;
+        (first == names::namespace(self)
+            || self.spec.allowed_namespaces.iter().any(|it| it == first))
+        .then_some(first)
+    }
+
     /// Whether resources in `namespace` may refer to this cluster.
     pub fn allows(&self, namespace: &str) -> bool {
         namespace == names::namespace(self)

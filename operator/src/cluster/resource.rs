@@ -7,6 +7,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::certificates::CertificatesSpec;
+use super::listeners::{Listener, ListenerStatus, default_listeners};
 use super::pod_settings::PodSettings;
 use super::scaling::{Rebalance, RebalanceStatus};
 use crate::config::Config;
@@ -41,19 +43,36 @@ pub struct KafkaClusterSpec {
     /// Each broker's persistent volume.
     #[serde(default)]
     pub storage: Storage,
+    /// Where clients connect. By default, anyone inside Kubernetes does, on port 9092 in plain text. A change restarts the brokers.
+    #[serde(default = "default_listeners")]
+    #[schemars(length(min = 1, max = 16))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.port == b.port))").message(
+        "each listener needs a port of its own"
+    ))]
+    pub listeners: Vec<Listener>,
+    /// The CA, and how long its certificates last.
+    #[serde(default)]
+    pub certificates: CertificatesSpec,
+    /// Whether brokers talk to each other over TLS. They authenticate either way. It cannot change.
+    #[serde(default = "yes")]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(
+        "interBrokerEncryption cannot change while brokers run: delete the KafkaCluster, which keeps its data, and create it again"
+    ))]
+    pub inter_broker_encryption: bool,
     /// How fast partitions move between brokers.
     #[serde(default)]
     pub rebalance: Rebalance,
     /// Broker settings under Kafka's names. Values are numbers, booleans or strings.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub config: Config,
-    /// Other namespaces whose Topics and ConsumerGroups may refer to this cluster; `*` allows all.
+    /// Other namespaces whose Topics, ConsumerGroups and Users may refer to this cluster; `*` allows all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_namespaces: Vec<String>,
     /// Labels, annotations and scheduling of the brokers' pods. A change restarts the brokers.
     #[serde(default, skip_serializing_if = "PodSettings::is_empty")]
     pub pod: PodSettings,
-    /// While true, the operator changes nothing of this cluster but its status.
+    /// While true, the operator changes nothing of this cluster but its status and its certificates.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
 }
@@ -62,6 +81,10 @@ impl KafkaCluster {
     pub fn has_ready_brokers(&self) -> bool {
         self.status.as_ref().and_then(|status| status.ready_brokers).is_some_and(|count| count > 0)
     }
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn default_replicas() -> i32 {
@@ -124,9 +147,12 @@ impl Default for Storage {
 pub struct KafkaClusterStatus {
     #[serde(flatten)]
     pub summary: Summary,
-    /// The `bootstrap.servers` of clients inside the Kubernetes cluster.
+    /// The `bootstrap.servers` of the first internal listener, or else of the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<String>,
+    /// The same for each listener that has an address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<ListenerStatus>,
     /// How many broker pods are ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_brokers: Option<i32>,

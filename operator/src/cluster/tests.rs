@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::KafkaCluster;
+use super::listeners::{Exposure, Nodes};
 use super::names::{self, Child};
 use super::observe::{LiveSet, Observed};
 use super::origin::Origin;
@@ -31,7 +32,12 @@ fn nothing_yet() -> Observed {
         claims: Vec::new(),
         disks: BTreeMap::new(),
         pinned: Default::default(),
-        zones: zones.map(|(node, zone)| (node.to_owned(), zone.to_owned())).into(),
+        nodes: Nodes {
+            zones: zones.map(|(node, zone)| (node.to_owned(), zone.to_owned())).into(),
+            ..Nodes::default()
+        },
+        exposures: BTreeMap::new(),
+        operator_namespace: "klamm".to_owned(),
         roster: Err(AdminError::NoBroker),
         default_image: "klamm:1".to_owned(),
     }
@@ -115,6 +121,7 @@ fn a_healthy_cluster_is_ready_and_says_where_it_is() {
     let expected = json!({
         "observedGeneration": 0,
         "bootstrap": "main-bootstrap.shop.svc:9092",
+        "listeners": [{"name": "client", "bootstrap": "main-bootstrap.shop.svc:9092"}],
         "readyBrokers": 3,
         "controller": 0,
         "clusterId": "the-cluster-id",
@@ -369,7 +376,7 @@ fn pods_made_by_the_first_release_are_current() {
 fn a_new_operator_image_or_node_outdates_no_broker() {
     let mut observed = running(json!({}));
     observed.default_image = "klamm:2".to_owned();
-    observed.zones.insert("node-3".to_owned(), "zone-b".to_owned());
+    observed.nodes.zones.insert("node-3".to_owned(), "zone-b".to_owned());
     assert!(plan_for(json!({}), &observed).verdict.holds());
 }
 
@@ -425,4 +432,28 @@ fn an_object_of_someone_else_is_not_taken_over() {
     let plan = plan_for(json!({}), &observed);
     assert!(plan.children.is_empty());
     assert_snapshot!(plan.verdict, @"Ready=False (NameTaken): Service main-bootstrap is not this cluster's; remove it, or give the cluster another name");
+}
+
+#[test]
+fn brokers_keep_their_old_listeners_until_the_new_ones_have_addresses() {
+    let spec = json!({"listeners": [{"name": "out", "port": 9094, "type": "LoadBalancer"}]});
+    let mut observed = running(json!({}));
+    let plan = plan_for(spec.clone(), &observed);
+    assert_eq!(plan.verdict.reason, "WaitingForAddresses");
+    assert!(!plan.children.contains_key(&Child::StatefulSet) && plan.restart.is_none());
+
+    let exposure = Exposure { load_balancer: Some("192.0.2.1".into()), ..Exposure::default() };
+    observed.exposures = plan.services.into_keys().map(|name| (name, exposure.clone())).collect();
+    let plan = plan_for(spec.clone(), &observed);
+    assert_eq!(plan.status.bootstrap.unwrap(), "192.0.2.1:9094");
+    assert!(restart_for(&cluster(spec), observed).unwrap().contains("spec.listeners"));
+}
+
+#[test]
+fn the_services_of_a_former_listener_go_once_no_broker_has_it() {
+    let mut observed = running(json!({"listeners": [{"name": "secure", "port": 9093}]}));
+    observed.exposures.insert("main-out-0".to_owned(), Exposure::default());
+    assert_eq!(plan_for(json!({}), &observed).obsolete_services, [""; 0]);
+    let done = Observed { exposures: observed.exposures, ..running(json!({})) };
+    assert_eq!(plan_for(json!({}), &done).obsolete_services, ["main-out-0"]);
 }

@@ -68,6 +68,12 @@ pub struct TopicSpec {
     /// Topic settings under Kafka's names. Values are numbers, booleans or strings.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub config: Config,
+    /// Other namespaces whose Users may be allowed to read it; `*` means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable_by: Vec<String>,
+    /// The same for writing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writable_by: Vec<String>,
     /// With Delete, deleting this resource deletes the topic and its records.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,

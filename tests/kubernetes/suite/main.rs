@@ -12,5 +12,6 @@ mod operator;
 mod recovery;
 mod rolls;
 mod scaling;
+mod security;
 mod support;
 mod topics;

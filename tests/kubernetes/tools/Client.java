@@ -1,8 +1,11 @@
 import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.FileInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Properties;
 import java.util.concurrent.CountDownLatch;
 
 /**
@@ -10,7 +13,8 @@ import java.util.concurrent.CountDownLatch;
  *
  * <p>It prints what it sees as one JSON value a line, and leaves judging to the suite. A line on
  * standard input releases a command that holds back, and the end of standard input stops a member
- * or a stream. A system property {@code client.NAME} sets the clients' setting NAME.
+ * or a stream. A system property {@code client.NAME} sets the clients' setting NAME, and
+ * {@code properties} names a file of settings.
  */
 public final class Client {
   private static final String SETTING = "client.";
@@ -26,6 +30,13 @@ public final class Client {
       if (name.startsWith(SETTING)) {
         config.put(name.substring(SETTING.length()), System.getProperty(name));
       }
+    }
+    if (System.getProperty("properties") != null) {
+      Properties file = new Properties();
+      try (InputStream in = new FileInputStream(System.getProperty("properties"))) {
+        file.load(in);
+      }
+      file.forEach((name, value) -> config.put((String) name, value));
     }
     Thread input = new Thread(Client::followInput, "input");
     input.setDaemon(true);

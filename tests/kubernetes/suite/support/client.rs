@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::command::{Background, parse, run};
+use super::secret::Mounted;
 use super::{Install, in_repository, observe_until};
 
 const POD: &str = "client";
@@ -42,6 +43,8 @@ pub struct Client<'a> {
     /// Where the client's pod is, if it has one.
     pod_in: Option<&'a Install>,
     bootstrap: String,
+    /// For the JVM.
+    options: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -92,7 +95,11 @@ impl Topic {
 impl<'a> Client<'a> {
     pub fn start(install: &'a Install, cluster: &str) -> Self {
         install.start_tool(POD, &["sleep", "infinity"]);
-        Self { pod_in: Some(install), bootstrap: format!("{cluster}-bootstrap:9092") }
+        Self {
+            pod_in: Some(install),
+            bootstrap: format!("{cluster}-bootstrap:9092"),
+            options: Vec::new(),
+        }
     }
 
     /// On the lab's network, where it outlives any node and needs no API server.
@@ -100,7 +107,14 @@ impl<'a> Client<'a> {
         Self {
             pod_in: None,
             bootstrap: format!("{cluster}-bootstrap.{}.svc:9092", install.namespace),
+            options: IMPATIENT.map(String::from).into(),
         }
+    }
+
+    /// Outside Kubernetes, with nothing but a User's Secret.
+    pub fn of_user(secret: &Mounted) -> Self {
+        let options = vec![format!("-Dproperties={}", secret.path("java.properties").display())];
+        Self { pod_in: None, bootstrap: String::new(), options }
     }
 
     pub fn brokers(&self) -> Result<Vec<Broker>, String> {
@@ -188,7 +202,7 @@ impl<'a> Client<'a> {
             command.args(JAVA);
         } else {
             command = Command::new(JAVA[0]);
-            command.args(&JAVA[1..]).args(IMPATIENT).args(["-cp", &LOCAL_CLASS_PATH]);
+            command.args(&JAVA[1..]).args(&self.options).args(["-cp", &LOCAL_CLASS_PATH]);
         }
         command.args(["Client", &self.bootstrap]).args(args);
         command

@@ -9,6 +9,7 @@ pub mod operator;
 pub mod prometheus;
 pub mod resources;
 pub mod restarts;
+pub mod secret;
 pub mod traffic;
 mod turn;
 

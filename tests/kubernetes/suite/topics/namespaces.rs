@@ -1,24 +1,38 @@
 //! Resources in one namespace, and their cluster in another.
 
+use klamm_metadata::access::{AclFilter, ResourceType};
 use serde_json::{Value, json};
 
 use super::topic_in;
 use crate::support::commits::Commits;
 use crate::support::resources::{condition, manifest};
-use crate::support::{Install, eventually, run};
+use crate::support::{Install, eventually, observe_until, run};
 
 const RESOURCES: [&str; 2] = ["topic/orders", "consumergroup/billing"];
 
 #[test]
 fn a_cluster_serves_the_namespaces_that_it_allows() {
-    let install = Install::alone(&["cluster.replicas=1"]);
+    let listener = "cluster.listeners[0].name=secure,cluster.listeners[0].port=9093";
+    let install = Install::alone(&["cluster.replicas=1", listener]);
     let (commits, tenant) = (Commits::follow(&install), Tenant::new(&install));
     let allow = |namespaces: Value| {
         install.edit("kafkacluster/main", json!({"allowedNamespaces": namespaces}));
     };
 
-    tenant.apply("Topic", "orders");
-    tenant.apply("ConsumerGroup", "billing");
+    // The topics that the tenant's User has rights to.
+    let await_rights = |expected: &[&str]| {
+        let principal = Some(format!("User:{}.app", tenant.namespace));
+        let own =
+            AclFilter { principal, resource: Some(ResourceType::Topic), ..Default::default() };
+        let topics =
+            || Ok(Vec::from_iter(commits.latest().image.acls().matching(&own).map(|it| it.name)));
+        observe_until(&format!("the tenant may read {expected:?}"), topics, |it| it == expected);
+    };
+
+    tenant.apply("Topic", "orders", json!({"deletionPolicy": "Delete"}));
+    tenant.apply("ConsumerGroup", "billing", json!({"deletionPolicy": "Delete"}));
+    let read = |name| json!({"resource": "Topic", "name": name, "operations": ["Read"]});
+    tenant.apply("User", "app", json!({"acls": [read("orders"), read("prices"), read("*")]}));
     tenant.await_reason("NamespaceNotAllowed");
     assert!(commits.latest().image.topic_named("orders").is_none());
 
@@ -29,7 +43,20 @@ fn a_cluster_serves_the_namespaces_that_it_allows() {
     let message = install.await_not_ready("topic/orders", "Conflict");
     assert!(message.contains(&format!("{}/orders", tenant.namespace)), "{message}");
 
+    await_rights(&["orders"]);
+    tenant.get("secret/app").unwrap();
+    install.apply(&manifest("Topic", "prices", json!({"readableBy": [tenant.namespace]})));
+    await_rights(&["orders", "prices"]);
+    install.edit("topic/prices", json!({"readableBy": null}));
+    await_rights(&["orders"]);
+
     allow(json!(["another"]));
+    await_rights(&[]);
+    observe_until(
+        "its password is gone",
+        || Ok(commits.latest().image.credentials().len()),
+        |&it| it == 0,
+    );
     tenant.await_reason("NamespaceNotAllowed");
     install.await_ready("topic/orders");
     allow(json!(["*"]));
@@ -60,8 +87,8 @@ impl<'a> Tenant<'a> {
         Self { install, namespace }
     }
 
-    fn apply(&self, kind: &str, name: &str) {
-        let mut resource = manifest(kind, name, json!({"deletionPolicy": "Delete"}));
+    fn apply(&self, kind: &str, name: &str, spec: Value) {
+        let mut resource = manifest(kind, name, spec);
         resource["spec"]["clusterRef"]["namespace"] = json!(self.install.namespace);
         let args = ["--namespace", &self.namespace, "apply", "--filename=-"];
         run(&mut self.install.kubectl_command(&args), &resource.to_string()).unwrap();
