@@ -16,8 +16,7 @@ const MARKER: &str = "<!-- Generated from here on, by: UPDATE_DOCS=1 cargo test 
 
 /// Every API that is not served has a part of its name here.
 const MISSING: &[(&str, &[&str])] = &[
-    ("authentication and ACLs", &["Sasl", "Acls", "Scram", "DelegationToken"]),
-    ("quotas", &["Quotas"]),
+    ("delegation tokens", &["DelegationToken"]),
     ("share groups", &["Share"]),
     ("streams groups", &["StreamsGroup"]),
     ("clients' telemetry", &["Telemetry"]),

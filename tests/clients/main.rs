@@ -19,6 +19,7 @@ mod network;
 mod produce;
 mod read_committed;
 mod replication;
+mod security;
 mod startup;
 mod storage;
 mod throttles;

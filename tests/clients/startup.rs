@@ -44,7 +44,7 @@ fn a_bad_value_or_a_security_setting_stops_the_start() {
         ("compression.type=brotli", &["compression.type", "brotli", "zstd"]),
         (
             "listener.security.protocol.map=PLAINTEXT:SASL_SSL",
-            &["listener.security.protocol.map", "SASL_SSL", "expected PLAINTEXT"],
+            &["ssl.keystore.location", "PEM", "PLAINTEXT"],
         ),
         ("authorizer.class.name=some.Authorizer", &["authorizer.class.name", "some.Authorizer"]),
     ] {

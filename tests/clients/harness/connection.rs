@@ -144,7 +144,7 @@ impl Connection {
 }
 
 /// The newest version in which an API still names topics.
-fn version<R: Request>() -> i16 {
+pub fn version<R: Request>() -> i16 {
     match R::KEY {
         ApiKey::PRODUCE | ApiKey::FETCH => 12,
         ApiKey::OFFSET_COMMIT | ApiKey::OFFSET_FETCH => 9,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use broker::Broker;
 pub use cluster::Cluster;
-pub use connection::Connection;
+pub use connection::{Connection, version};
 pub use klamm_rig::port::Port;
 pub use librdkafka::{Producer, block_on};
 pub use load::Load;

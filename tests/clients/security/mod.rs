@@ -1,0 +1,13 @@
+//! TLS, SASL, ACLs and quotas.
+
+mod acls;
+mod admin;
+mod between_brokers;
+mod certificates;
+mod every_api;
+mod guarded;
+mod quotas;
+mod rows;
+mod sasl;
+mod secrets;
+mod tls;
