@@ -11,7 +11,7 @@
     cannot be switched off.
   reason: Klamm has no quorum, and no older behaviour to fall back on.
   matches:
-    - {api: ApiVersions, field: "api_keys[(Sasl*|*Acls|*Token|*Credentials|*Quotas)]", klamm: absent}
+    - {api: ApiVersions, field: "api_keys[*Token]", klamm: absent}
     - {api: "*Configs", case: client metrics}
     - {api: ApiVersions, field: "api_keys[(*Share*|Streams*)]", klamm: absent}
     - {api: ApiVersions, field: "*_features[(share|streams|kraft).version]", klamm: absent}
@@ -51,6 +51,39 @@
     - {api: DescribeConfigs, case: all of a broker, field: "results[0].configs[config.providers].*"}
 
 - difference: >-
+    **TLS and SASL settings** are read at the start, and certificates follow their files. They
+    default to PEM, SCRAM and 16 KiB before a login. `super.users` is described.
+  reason: Renewal needs no request, and Klamm has neither JKS nor Kerberos. Names are no secrets.
+  matches:
+    - {api: DescribeConfigs, case: all of a broker, field: "*[(ssl|sasl).*].read_only", klamm: "true"}
+    - {api: DescribeConfigs, case: all of a broker, field: "*[(ssl|sasl).*].value", kafka: '"(JKS|GSSAPI|524288)"'}
+    - {api: DescribeConfigs, case: all of a broker, field: "*.configs[super.users].*"}
+
+- difference: >-
+    **Requests that only brokers send** need `ClusterAction` and the inter-broker listener: a
+    follower's Fetch, AddPartitionsToTxn from version 4, and a marker that commits. Such a Fetch is
+    refused as a whole, not for each partition.
+  reason: A broker's credentials, or an administrator's, must not let a client forge replication or a commit.
+  matches:
+    - {api: Fetch, case: "Fetch by a follower, as *", field: error_code, klamm: CLUSTER_AUTHORIZATION_FAILED}
+    - {api: Fetch, case: "Fetch by a follower, as *", field: "responses[*]", klamm: absent}
+    - api: (AddPartitionsToTxn|WriteTxnMarkers)
+      case: "* by a broker*, as cluster-(All|Alter|ClusterAction)"
+      klamm: (CLUSTER_AUTHORIZATION_FAILED|absent)
+
+- difference: >-
+    **An unknown SCRAM user** gets a challenge, and fails at the same step as a wrong password.
+  reason: Kafka's earlier refusal tells anyone which users exist.
+  matches:
+    - {api: SaslAuthenticate, case: an unknown SCRAM user}
+
+- difference: >-
+    **Quotas** are byte rates, by user and client id. Any other is refused.
+  reason: A quota that is stored and not enforced would mislead.
+  matches:
+    - {api: AlterClientQuotas, case: a quota on (request time|connections), klamm: (INVALID_REQUEST|<text>)}
+
+- difference: >-
     **Internal topics** cannot gain partitions, and have a `delete.retention.ms` of their own. The
     offsets topic has segments of 8 MiB.
   reason: Groups would lose their offsets, and a loading coordinator its tombstones. The topic stays small.
@@ -67,6 +100,8 @@
   reason: Kafka's clients get there too, after an error or a pause.
   matches:
     - {api: Metadata, case: "an unknown topic, creation allowed: true"}
+    - {api: Metadata, case: "auto-creation, as (*Create|All)", field: "topics[open-of-*].error_code", kafka: UNKNOWN_TOPIC_OR_PARTITION, klamm: NONE}
+    - {api: Metadata, case: "auto-creation, as (*Create|All)", field: "topics[open-of-*].(topic_id|partitions[0])"}
     - {api: CreateTopics, case: no time to wait}
     - {api: ConsumerGroupHeartbeat, field: heartbeat_interval_ms, kafka: (5000|7000), klamm: "500"}
     - {api: ConsumerGroupHeartbeat, case: (the expression *|subscribing by expression), field: member_epoch, kafka: "1", klamm: "2"}
@@ -151,14 +186,17 @@
 - difference: >-
     **Errors** have a message, and input that Kafka fails with `UNKNOWN_SERVER_ERROR` is served or
     gets a code that fits. A deleted topic in a fetch session, a marker at the wrong broker and a
-    leader epoch below -1 are treated as a plain Fetch treats them.
+    leader epoch below -1 are treated as a plain Fetch treats them. DescribeAcls refuses an unknown
+    code as DeleteAcls does, and a refused DescribeUserScramCredentials names its users.
   reason: The user learns what to change, and one cause has one code.
   matches:
-    - api: (Produce|FindCoordinator|CreatePartitions|AlterPartitionReassignments|*Configs)
+    - api: (Produce|FindCoordinator|CreatePartitions|AlterPartitionReassignments|*Configs|CreateAcls|DescribeClientQuotas|DescribeUser*)
       field: "*error_message"
       kafka: "null"
       klamm: <text>
     - {api: "*", field: "*error_code", kafka: UNKNOWN_SERVER_ERROR, klamm: (INVALID_*|UNSUPPORTED_*|UNKNOWN_MEMBER_ID)}
+    - {api: DescribeAcls, case: describing an unknown (operation|pattern), klamm: "*(INVALID_REQUEST|<text>)*"}
+    - {api: DescribeUserScramCredentials, field: "results[].user", kafka: '""'}
     - {api: Produce, case: an unknown codec, field: "*.log_start_offset"}
     - {api: (Fetch|ListOffsets), case: (isolation level 2|a negative size for each partition)}
     - {api: (Metadata|DescribeTopicPartitions), case: (neither id nor name|an empty name)}
@@ -174,6 +212,9 @@
   reason: Clients look entries up by name. A small request must not multiply a large answer.
   matches:
     - {api: (OffsetCommit|TxnOffsetCommit), field: "topics*.order"}
+    - api: (Fetch|OffsetForLeaderEpoch|OffsetDelete|CreateTopics|CreatePartitions|DescribeTopicPartitions)
+      case: "*, as *"
+      field: (responses|results|topics).order
     - {api: CreateTopics, case: "a topic twice*", field: topics.order}
     - {api: Fetch, case: (an unknown topic first|forgetting *), field: "*.order"}
     - {api: Fetch, case: room for one batch, field: "*.records.batches[*]"}

@@ -63,6 +63,8 @@ impl Rule {
             Self::Double(..) => Kind::Double,
             Self::Secret => Kind::Password,
             Self::ThrottledReplicas => Kind::List,
+            // A list only so that it may be empty.
+            Self::AnyOf(["https"]) => Kind::String,
             Self::Long(_) | Self::LongOrNone(_) => Kind::Long,
             Self::AnyOf(_) | Self::Names | Self::BrokerIds | Self::Paths | Self::Listeners => {
                 Kind::List

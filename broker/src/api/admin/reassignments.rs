@@ -73,9 +73,16 @@ pub fn list(
 ) {
     if let Err(error) = reply.access.require(Describe, Resource::Cluster) {
         let (error_code, error_message) = (error.code, Some(error.message));
+        let topics = request.topics.into_iter().flatten().map(|asked| {
+            let partitions = (asked.partition_indexes.into_iter()).map(|partition_index| {
+                OngoingPartitionReassignment { partition_index, ..Default::default() }
+            });
+            OngoingTopicReassignment { name: asked.name, partitions: partitions.collect() }
+        });
         return reply.send(&ListPartitionReassignmentsResponse {
             error_code,
             error_message,
+            topics: topics.collect(),
             ..Default::default()
         });
     }

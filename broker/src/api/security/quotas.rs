@@ -130,6 +130,9 @@ fn entity(parts: Vec<EntityData>) -> Result<Entity, ApiError> {
     let unfit = || invalid("a quota is for a user, a client id or both, each named once");
     let mut entity = Entity::default();
     for EntityData { entity_type, entity_name } in parts {
+        if entity_name.as_deref() == Some("") {
+            return Err(invalid("a name cannot be empty; the default has none"));
+        }
         let part = match entity_type.as_str() {
             USER => &mut entity.user,
             CLIENT_ID => &mut entity.client_id,

@@ -118,9 +118,12 @@ pub fn add_partitions(
     let denied: HashSet<_> =
         names.filter(|it| access.check(Write, Resource::Topic(it)).is_err()).collect();
     if !denied.is_empty() {
-        return answer(transaction.result(|name, _| match denied.contains(name) {
-            true => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
-            false => ErrorCode::OPERATION_NOT_ATTEMPTED,
+        let hosted = context.hosted();
+        return answer(transaction.result(|name, index| match hosted.image().topic_named(name) {
+            _ if denied.contains(name) => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            Some(topic) if topic.is_internal() => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            Some(topic) if topic.partition(index).is_some() => ErrorCode::OPERATION_NOT_ATTEMPTED,
+            _ => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
         }));
     }
     enrol(context.broker, transaction, asker, context.wakeups, |result, _| answer(result));

@@ -25,7 +25,9 @@ const UNORDERED: &[(ApiKey, &[&str])] = &[
             "results_by_partition",
         ],
     ),
+    (ApiKey::ALTER_CLIENT_QUOTAS, &["entries", "entity"]),
     (ApiKey::ALTER_REPLICA_LOG_DIRS, &["results", "partitions"]),
+    (ApiKey::ALTER_USER_SCRAM_CREDENTIALS, &["results"]),
     (ApiKey::API_VERSIONS, &["supported_features", "finalized_features"]),
     (
         ApiKey::CONSUMER_GROUP_DESCRIBE,
@@ -33,15 +35,19 @@ const UNORDERED: &[(ApiKey, &[&str])] = &[
     ),
     (ApiKey::CONSUMER_GROUP_HEARTBEAT, &["topic_partitions", "partitions"]),
     (ApiKey::CREATE_TOPICS, &["configs"]),
+    (ApiKey::DELETE_ACLS, &["matching_acls"]),
     (ApiKey::DELETE_GROUPS, &["results"]),
     (ApiKey::DELETE_RECORDS, &["topics", "partitions"]),
     (ApiKey::DELETE_TOPICS, &["responses"]),
+    (ApiKey::DESCRIBE_ACLS, &["resources", "acls"]),
+    (ApiKey::DESCRIBE_CLIENT_QUOTAS, &["entries", "entity", "values"]),
     (ApiKey::DESCRIBE_CLUSTER, &["brokers"]),
     (ApiKey::DESCRIBE_CONFIGS, &["configs"]),
     (ApiKey::DESCRIBE_GROUPS, &["groups", "members"]),
     (ApiKey::DESCRIBE_LOG_DIRS, &["topics", "partitions"]),
     (ApiKey::DESCRIBE_PRODUCERS, &["active_producers"]),
     (ApiKey::DESCRIBE_TRANSACTIONS, &["topics", "partitions"]),
+    (ApiKey::DESCRIBE_USER_SCRAM_CREDENTIALS, &["results", "credential_infos"]),
     (ApiKey::ELECT_LEADERS, &["replica_election_results", "partition_result"]),
     (ApiKey::JOIN_GROUP, &["members"]),
     (ApiKey::LIST_CONFIG_RESOURCES, &["config_resources"]),
@@ -52,6 +58,7 @@ const UNORDERED: &[(ApiKey, &[&str])] = &[
     (ApiKey::METADATA, &["brokers", "topics", "partitions"]),
     (ApiKey::OFFSET_FETCH, &["topics", "partitions"]),
     (ApiKey::PRODUCE, &["responses", "partition_responses"]),
+    (ApiKey::SASL_HANDSHAKE, &["mechanisms"]),
     (ApiKey::WRITE_TXN_MARKERS, &["markers", "topics", "partitions"]),
 ];
 
@@ -122,8 +129,8 @@ impl Names {
             // Kafka names a broker at random.
             "controller_id" if matches!(number, Some(0 | 1)) => fixed("<a broker>"),
             "port" => {
-                let broker = self.ports.iter().position(|&port| number == Some(port.into()))?;
-                Some(format!("<broker {broker}'s>"))
+                let broker = self.ports.iter().position(|&port| number == Some(port.into()));
+                broker.map(|broker| format!("<broker {broker}'s>")).or_else(alias)
             }
             "total_bytes" | "usable_bytes" if number? > 0 => fixed("<bytes>"),
             "error_message" | "batch_index_error_message" | "documentation" => {

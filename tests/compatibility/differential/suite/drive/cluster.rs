@@ -13,6 +13,8 @@ use klamm_rig::port::Port;
 use klamm_rig::process::{Process, Signal};
 use klamm_rig::wait;
 
+use super::users;
+
 const START_LIMIT: Duration = Duration::from_secs(300);
 const JVM_FLAGS: &[&str] = &["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 
@@ -54,7 +56,7 @@ pub struct Cluster {
     pub make: Make,
     pub folder: PathBuf,
     brokers: Mutex<Vec<Process>>,
-    ports: [[Port; 2]; 2],
+    ports: [[Port; 3]; 2],
 }
 
 impl Cluster {
@@ -65,7 +67,7 @@ impl Cluster {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(&folder)?;
-        let ports = [(); 2].map(|()| [Port::reserve(), Port::reserve()]);
+        let ports = [(); 2].map(|()| [(); 3].map(|()| Port::reserve()));
         let cluster = Self { make, folder, brokers: Mutex::default(), ports };
         cluster.add_broker()?;
         Ok(cluster)
@@ -86,7 +88,9 @@ impl Cluster {
             }
         };
         let launch = Launch { program, id, addresses: self.addresses(id), folder: &self.folder };
-        let settings = format!("broker.rack=rack-{id}{SETTINGS}{own_settings}");
+        let (listeners, security) = (self.listeners(id), users::settings());
+        let settings =
+            format!("broker.rack=rack-{id}{SETTINGS}{own_settings}{listeners}{security}");
         let (mut command, log) = launch.prepare(&settings, |program| Command::new(program))?;
         let mut broker = Process::start(&mut command, &log)?;
         wait::until(&format!("{:?} to listen", self.make), START_LIMIT, || {
@@ -116,8 +120,20 @@ impl Cluster {
         self.addresses(broker).clients
     }
 
+    pub fn sasl_address(&self, broker: usize) -> SocketAddr {
+        self.ports[broker][2].address()
+    }
+
+    /// In place of those that the launch gives.
+    fn listeners(&self, broker: usize) -> String {
+        let [clients, second, sasl] = &self.ports[broker];
+        let is_voter = self.make == Make::Kafka && broker == 0;
+        let controller = if is_voter { format!(",CONTROLLER://{second}") } else { String::new() };
+        format!("listeners=PLAINTEXT://{clients},SASL_PLAINTEXT://{sasl}{controller}")
+    }
+
     fn addresses(&self, broker: usize) -> Addresses {
-        let [clients, second] = &self.ports[broker];
+        let [clients, second, _] = &self.ports[broker];
         Addresses { clients: clients.address(), second: second.address() }
     }
 

@@ -7,3 +7,4 @@ pub mod fixtures;
 pub mod play;
 pub mod probe;
 pub mod requests;
+pub mod users;

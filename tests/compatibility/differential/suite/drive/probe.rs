@@ -1,5 +1,6 @@
 //! What a scenario holds: it sends requests to one side, and notes the answers for comparison.
 
+use std::collections::HashMap;
 use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use klamm_wire::{ApiKey, Request, decode_response, encode_request, encode_respon
 
 use super::cluster::Cluster;
 use super::connection::Connection;
+use super::users::Caller;
 use crate::compare::normalise::Names;
 use crate::compare::value::Value;
 
@@ -47,7 +49,8 @@ pub struct Probe<'a> {
     /// The API under test and its version. Others are sent in their newest.
     subject: (ApiKey, i16),
     pub(super) broker: usize,
-    connections: [Option<Connection>; 2],
+    caller: Caller,
+    connections: HashMap<(usize, Caller), Connection>,
     steps: Vec<Step>,
     /// The first exchange that ended in neither a response nor a closed connection.
     failure: Option<anyhow::Error>,
@@ -55,9 +58,20 @@ pub struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(cluster: &'a Cluster, marker: &'a str, run: usize, subject: (ApiKey, i16)) -> Self {
-        let names = Names::new(run, [0, 1].map(|broker| cluster.address(broker).port()));
-        let (connections, steps) = ([None, None], Vec::new());
-        Self { cluster, marker, names, subject, broker: 0, connections, steps, failure: None }
+        let mut names = Names::new(run, [0, 1].map(|broker| cluster.address(broker).port()));
+        names.alias(&cluster.sasl_address(0).port(), "the SASL port");
+        let (caller, connections, steps) = (Caller::Administrator, HashMap::new(), Vec::new());
+        Self {
+            cluster,
+            marker,
+            names,
+            subject,
+            broker: 0,
+            caller,
+            connections,
+            steps,
+            failure: None,
+        }
     }
 
     pub fn version(&self) -> i16 {
@@ -76,6 +90,12 @@ impl<'a> Probe<'a> {
 
     pub fn talk_to(&mut self, broker: usize) {
         self.broker = broker;
+    }
+
+    /// A stranger starts on a new connection. The others carry on with theirs.
+    pub fn act_as(&mut self, caller: Caller) {
+        self.connections.remove(&(self.broker, Caller::Stranger));
+        self.caller = caller;
     }
 
     /// Notes the answer as `case`. If there is no response, the scenario goes on with an empty one.
@@ -141,7 +161,7 @@ impl<'a> Probe<'a> {
 
     /// For a request that waits for something that the scenario does next.
     pub fn start<R: Compared>(&mut self, request: &R) -> Result<Pending<R>> {
-        let mut connection = Connection::open(self.cluster.address(self.broker))?;
+        let mut connection = self.caller.connect(self.cluster, self.broker)?;
         connection.send(&frame(self.version_of::<R>(), request))?;
         Ok(Pending { connection, request: PhantomData })
     }
@@ -194,13 +214,14 @@ impl<'a> Probe<'a> {
     }
 
     fn exchange(&mut self, frame: &[u8]) -> Result<Option<Bytes>> {
-        let mut connection = match self.connections[self.broker].take() {
+        let key = (self.broker, self.caller);
+        let mut connection = match self.connections.remove(&key) {
             Some(connection) => connection,
-            None => Connection::open(self.cluster.address(self.broker))?,
+            None => self.caller.connect(self.cluster, self.broker)?,
         };
         connection.send(frame)?;
         let received = connection.receive()?;
-        self.connections[self.broker] = received.is_some().then_some(connection);
+        self.connections.extend(received.is_some().then_some((key, connection)));
         Ok(received)
     }
 

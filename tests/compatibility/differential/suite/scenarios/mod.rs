@@ -16,6 +16,7 @@ mod outage;
 mod produce;
 mod removal;
 mod replicas;
+mod security;
 mod sessions;
 mod topics;
 mod transactions;
@@ -96,6 +97,7 @@ pub fn all() -> Vec<Scenario> {
         offsets::all,
         group_admin::all,
         transactions::all,
+        security::all,
         replicas::all,
         removal::all,
         outage::all,

@@ -4,9 +4,9 @@ mod adding;
 mod describing;
 mod ending;
 mod ids;
-mod markers;
+pub mod markers;
 mod offsets;
-mod producer;
+pub mod producer;
 mod reading;
 mod writing;
 
