@@ -51,7 +51,9 @@ pub fn handle(broker: &Arc<Broker>, request: Request, wakeups: &mut Wakeups) {
 /// Serves another broker's request to the controller. Runs on a processor, and never blocks.
 pub async fn handle_control(broker: Arc<Broker>, request: Request) {
     let connection = request.responder.connection();
-    if let Err(code) = Access::of(&broker, connection, ApiKey::CONTROL).check_broker(connection) {
+    if let Err(code) =
+        Access::of(&broker, connection, ApiKey::CONTROL).check_broker(&broker, connection)
+    {
         return request
             .responder
             .close(format_args!("only a broker may send this request: {code}"));

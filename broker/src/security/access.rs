@@ -178,9 +178,18 @@ impl Access {
     }
 
     /// For the requests that only brokers send. No right opens another listener to them.
-    pub fn check_broker(&self, connection: &Connection) -> Result<(), ErrorCode> {
+    pub fn check_broker(&self, broker: &Broker, connection: &Connection) -> Result<(), ErrorCode> {
         self.check(Operation::ClusterAction, Resource::Cluster)?;
-        connection.inter_broker.then_some(()).ok_or(ErrorCode::CLUSTER_AUTHORIZATION_FAILED)
+        if connection.inter_broker {
+            return Ok(());
+        }
+        if count_denial(&broker.metrics.denials) {
+            let principal = connection.identity().map(|it| &*it.principal);
+            let (host, listener) = (connection.peer.ip().to_canonical(), &*connection.listener);
+            let resource = Resource::Cluster.to_string();
+            info!(principal, %host, resource, listener, "denied a request that only brokers send");
+        }
+        Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED)
     }
 
     /// Of the ACLs. It is the same for all clients, so that they do not undo each other's matching.
@@ -208,14 +217,18 @@ impl Restricted {
     }
 
     fn report(&self, operation: Operation, resource: Resource) {
-        static LOGGED: Mutex<(u64, u32)> = Mutex::new((0, 0));
-        self.denials.inc();
-        let (now, mut logged) = (clock::uptime().as_secs(), LOGGED.lock());
-        *logged = (now, if logged.0 == now { logged.1.saturating_add(1) } else { 1 });
-        if logged.1 <= LOGGED_PER_SECOND {
-            drop(logged);
+        if count_denial(&self.denials) {
             let (principal, resource) = (&*self.principal, resource.to_string());
             info!(principal, host = %self.address, ?operation, resource, request = %self.api, "denied");
         }
     }
+}
+
+/// Returns whether the log has room for it.
+fn count_denial(denials: &IntCounter) -> bool {
+    static LOGGED: Mutex<(u64, u32)> = Mutex::new((0, 0));
+    denials.inc();
+    let (now, mut logged) = (clock::uptime().as_secs(), LOGGED.lock());
+    *logged = (now, if logged.0 == now { logged.1.saturating_add(1) } else { 1 });
+    logged.1 <= LOGGED_PER_SECOND
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_metadata::Image;
+use klamm_metadata::View;
 use klamm_security::Secret;
 use klamm_security::sasl::{Accounts, Exchange, Failure, Mechanism, Step};
 use klamm_security::scram::{Credential, Hash};
@@ -171,7 +171,7 @@ impl<'a> SaslSession<'a> {
             self.broker.joined().await;
         }
         let hosted = self.broker.replicas.hosted();
-        let accounts = Known { session: self, image: hosted.as_ref().map(|it| it.image()) };
+        let accounts = Known { session: self, view: hosted.as_ref().map(|it| &*it.view) };
         let (user, last_token) = match exchange.step(token, &accounts)? {
             Step::Done { user, last_token } => (user, last_token),
             Step::Challenge(exchange, token) => {
@@ -230,7 +230,7 @@ impl From<Failure> for Refusal {
 /// The broker's own login comes first, so that no stored password can pass for it.
 struct Known<'a> {
     session: &'a SaslSession<'a>,
-    image: Option<&'a Image>,
+    view: Option<&'a View>,
 }
 
 impl Accounts for Known<'_> {
@@ -244,7 +244,11 @@ impl Accounts for Known<'_> {
         match self.session.settings.own.as_ref().filter(|own| own.user == user) {
             Some(own) if own.mechanism != Mechanism::Scram(hash) => None,
             Some(_) => self.session.gate.own_credential.as_ref(),
-            None => self.image?.credentials().get(user)?.get(&hash),
+            None => self.view?.image.credentials().get(user)?.get(&hash),
         }
+    }
+
+    fn decoy_key(&self) -> [u8; 16] {
+        self.view.map(|view| view.cluster_id.0.into_bytes()).unwrap_or_default()
     }
 }

@@ -57,8 +57,10 @@ spec:
                         default, any.
                       maxLength: 50
                       nullable: true
-                      pattern: ^(\*|[0-9a-fA-F.:]+(/[0-9]{1,3})?)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: a host is an address, or a range such as 10.0.0.0/8
+                        rule: self == '*' || isIP(self) || isCIDR(self)
                     name:
                       description: The resource's name, or * for all.
                       maxLength: 249
@@ -244,11 +246,14 @@ spec:
                 nullable: true
                 type: string
               rotatedFor:
-                description: >-
-                  The latest value of the annotation `klamm.dev/rotate` that the Secret has
-                  followed.
+                description: The latest value of the annotation `klamm.dev/rotate`.
                 nullable: true
                 type: string
+              rotations:
+                default: 0
+                description: How many rotations there have been.
+                format: int64
+                type: integer
             type: object
         required:
         - spec

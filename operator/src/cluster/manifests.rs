@@ -7,7 +7,7 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::KafkaCluster;
-use super::listeners::{self, ADDRESSES_FILE, Addresses, HOSTS_FILE};
+use super::listeners::{self, ADDRESSES_FILE, Addresses, HOSTS_FILE, Nodes};
 use super::names::{self, Child, HTTP_PORT, INTERNAL_PORT};
 use super::notes::Notes;
 use super::origin::Origin;
@@ -30,7 +30,7 @@ pub type Manifests = BTreeMap<Child, Value>;
 /// The objects that `spec.config` has no part in.
 pub fn surroundings(
     cluster: &KafkaCluster,
-    zones: &BTreeMap<String, String>,
+    nodes: &Nodes,
     addresses: &Addresses,
     close_budget: bool,
 ) -> Manifests {
@@ -68,7 +68,7 @@ pub fn surroundings(
         (Child::DisruptionBudget, budget),
         (
             Child::Zones,
-            json!({"data": {ZONES_FILE: render(zones), HOSTS_FILE: render(&addresses.of_nodes)}}),
+            json!({"data": {ZONES_FILE: render(&nodes.zones), HOSTS_FILE: render(&nodes.addresses)}}),
         ),
         (Child::Addresses, json!({"data": {ADDRESSES_FILE: render(&addresses.to_pairs())}})),
     ]
@@ -226,7 +226,16 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
             "failureThreshold": failures,
         })
     };
-    let advertised = listeners::advertised(cluster);
+    let own = [
+        ("node.id", "$(POD_INDEX)".to_owned()),
+        ("advertised.listeners", listeners::advertised(cluster)),
+        ("broker.rack", format!("${{file:{CONFIG_MOUNT}/{ZONES_FILE}:$(NODE_NAME)}}")),
+    ];
+    let overrides = own
+        .map(|(key, value)| (key.to_owned(), value))
+        .into_iter()
+        .chain(listeners::settings(cluster));
+    let overrides = overrides.map(|(key, value)| format!("--override={key}={value}"));
     let ports = cluster.spec.listeners.iter().map(|it| (it.name.as_str(), it.port));
     let ports =
         [("internal", INTERNAL_PORT)].into_iter().chain(ports).chain([("metrics", HTTP_PORT)]);
@@ -240,12 +249,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
         // A restart must not depend on the registry.
         "imagePullPolicy": "IfNotPresent",
         "command": ["/klamm-broker"],
-        "args": [
-            format!("{CONFIG_MOUNT}/{SETTINGS_FILE}"),
-            "--override", "node.id=$(POD_INDEX)",
-            "--override", format!("advertised.listeners={advertised}"),
-            "--override", format!("broker.rack=${{file:{CONFIG_MOUNT}/{ZONES_FILE}:$(NODE_NAME)}}"),
-        ],
+        "args": Vec::from_iter([format!("{CONFIG_MOUNT}/{SETTINGS_FILE}")].into_iter().chain(overrides)),
         "env": [
             field("POD_NAME", "metadata.name"),
             field("POD_INDEX", &format!("metadata.labels['{}']", names::POD_INDEX_LABEL)),

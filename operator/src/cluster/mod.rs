@@ -71,8 +71,8 @@ pub async fn reconcile(cluster: &KafkaCluster, context: &Context) -> kube::Resul
     let rest = tokio::time::sleep(planning.elapsed() * REST_PER_PLANNING);
     // Also during a pause, which must not let a certificate expire. It comes before the nodes'
     // addresses, so that a broker on a new node finds a certificate that names it.
-    if let Some(hosts) = plan.hosts.take() {
-        plan.heed(cluster, certificates::converge(cluster, &hosts, context).await);
+    if let Some(needs) = plan.needs.take() {
+        plan.heed(cluster, certificates::converge(cluster, &needs, context).await);
     }
     let failures = match cluster.spec.paused {
         true => keep_zones_current(cluster, &plan, &observed, context).await,

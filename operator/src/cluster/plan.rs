@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::runtime::events::EventType;
 use serde_json::Value;
 
-use super::certificates::{self, Hosts};
+use super::certificates::{self, Needs};
 use super::listeners::{self, Addresses};
 use super::live::{self, LivePlan};
 use super::manifests::{self, Manifests, Workload};
@@ -30,7 +30,7 @@ pub struct Plan {
     pub services: BTreeMap<String, Value>,
     pub obsolete_services: Vec<String>,
     /// None while the cluster must not be touched.
-    pub hosts: Option<Hosts>,
+    pub needs: Option<Needs>,
     pub restart: Option<Restart>,
     pub elect_preferred_leaders: bool,
     pub live_edits: BTreeMap<String, Option<String>>,
@@ -52,7 +52,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
             children: Manifests::new(),
             services: BTreeMap::new(),
             obsolete_services: Vec::new(),
-            hosts: None,
+            needs: None,
             restart: None,
             elect_preferred_leaders: false,
             live_edits: BTreeMap::new(),
@@ -89,7 +89,13 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     // A broker keeps its address for as long as it has a pod.
     let with_pods = observed.pods.last().map_or(0, |pod| pod.id.0 + 1);
     let reachable = replicas.max(with_pods).max(set.map_or(0, |set| set.replicas));
-    let addresses = Addresses::find(cluster, reachable, &observed.exposures, &observed.nodes);
+    let mut addresses = Addresses::find(cluster, reachable, &observed.exposures, &observed.nodes);
+    let mut in_force =
+        observed.pods.iter().map(|pod| &pod.origin).chain(set.map(|set| &set.origin));
+    let has_former_listeners = in_force.any(|it| !it.has_listeners_of(&origin));
+    if let (true, Ok(view)) = (has_former_listeners, &observed.view) {
+        addresses.keep_former(&view.image);
+    }
     let roll = roll::plan(&Situation {
         cluster,
         replicas,
@@ -111,7 +117,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     let live = live::plan(cluster, chosen, image, level);
 
     let mut children =
-        manifests::surroundings(cluster, &observed.nodes.zones, &addresses, roll.close_budget);
+        manifests::surroundings(cluster, &observed.nodes, &addresses, roll.close_budget);
     children.insert(
         Child::NetworkPolicy,
         manifests::network_policy(cluster, &observed.operator_namespace),
@@ -119,8 +125,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     if let Ok(settings) = &settings {
         children.insert(Child::Settings, manifests::settings(cluster, &settings.server_properties));
     }
-    // New listeners need new settings.
-    if settings.is_ok() || set.is_some_and(|set| set.origin.has_listeners_of(&origin)) {
+    if settings.is_ok() || set.is_some() {
         children.insert(Child::StatefulSet, manifests::stateful_set(cluster, &workload));
     }
 
@@ -135,6 +140,8 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         .or_else(|| absent_brokers(cluster, observed))
         .or_else(|| pending_settings(&live, observed))
         .or_else(|| scaling.progress.clone())
+        .or_else(|| departing_pods(cluster, observed))
+        .or_else(|| addresses.missing_bootstrap.clone())
         .unwrap_or_else(|| Verdict::ready("every broker is serving"));
 
     status.live_settings = live.owned;
@@ -158,7 +165,11 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         children,
         obsolete_services: obsolete.cloned().collect(),
         services,
-        hosts: Some(Hosts { needed: addresses.hosts, in_use: in_use.unwrap_or_default() }),
+        needs: Some(Needs {
+            hosts: addresses.hosts,
+            hosts_in_use: in_use.unwrap_or_default(),
+            has_former_listeners,
+        }),
         restart: roll.restart,
         elect_preferred_leaders: roll.elect_preferred_leaders || scaling.elect_preferred_leaders,
         live_edits: live.edits,
@@ -173,7 +184,8 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
             listeners::secured(cluster),
         ],
     };
-    if addresses.missing.is_some() {
+    // Who is a super user depends on the listeners, and that is in the settings.
+    if addresses.missing.is_some() || (settings.is_err() && has_former_listeners) {
         plan.hold_workload();
     }
     plan
@@ -195,7 +207,14 @@ impl Plan {
     /// A broker that started under the new spec would fail, so the old one stays in force.
     fn hold_workload(&mut self) {
         self.children.retain(|child, _| {
-            !matches!(child, Child::Addresses | Child::Settings | Child::StatefulSet)
+            !matches!(
+                child,
+                Child::BootstrapService
+                    | Child::BrokersService
+                    | Child::Addresses
+                    | Child::Settings
+                    | Child::StatefulSet
+            )
         });
         self.restart = None;
     }
@@ -289,6 +308,15 @@ fn unready_pods(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> 
     let troubles: Vec<String> = (0..cluster.spec.replicas).filter_map(trouble).collect();
     (!troubles.is_empty())
         .then(|| Verdict::waiting("BrokersNotReady", format!("waiting for {}", listed(troubles))))
+}
+
+/// An unregistered broker exits, and registers again if its node restarts it before its pod goes.
+fn departing_pods(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
+    let departing = observed.pods.iter().filter(|pod| pod.id.0 >= cluster.spec.replicas);
+    let names: Vec<&str> = departing.map(|pod| pod.name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        Verdict::waiting("RemovingBrokers", format!("waiting for {} to stop", listed(names)))
+    })
 }
 
 /// With every pod ready and current, the brokers' own account decides.

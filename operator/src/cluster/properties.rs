@@ -19,6 +19,8 @@ pub const DATA_MOUNT: &str = "/var/lib/klamm";
 /// Comes from `spec.rebalance`.
 pub const MOVE_RATE: &str = "replica.move.throttled.rate";
 
+const SUPER_USERS: &str = "super.users";
+
 /// Keys that would undo the operator's wiring. Each also covers the keys below it.
 const OWNED_KEYS: [&str; 28] = [
     "advertised.listeners",
@@ -69,11 +71,14 @@ pub fn settings(cluster: &KafkaCluster, brokers: i32) -> Result<Settings, String
     let (live, at_start): (Configs, Configs) =
         chosen.into_iter().partition(|(key, _)| is_live(key));
     let sized_for = brokers.min(MAX_DEFAULT_REPLICAS);
-    let listeners = listeners::settings(cluster, at_start.get("super.users").map(String::as_str));
-    let layers = [defaults(sized_for), at_start.clone(), wiring(cluster), listeners];
-    let file: Configs = layers.into_iter().flatten().collect();
-    check_settings(&file.clone().into_iter().chain(live.clone()).collect(), brokers)?;
-    check_settings(&file, brokers)?;
+    let mut file: Configs =
+        [defaults(sized_for), at_start.clone(), wiring(cluster)].into_iter().flatten().collect();
+    let super_users =
+        listeners::super_users(cluster, at_start.get(SUPER_USERS).map(String::as_str));
+    file.insert(SUPER_USERS.to_owned(), super_users);
+    let all: Configs = file.clone().into_iter().chain(listeners::settings(cluster)).collect();
+    check_settings(&all.clone().into_iter().chain(live.clone()).collect(), brokers)?;
+    check_settings(&all, brokers)?;
     Ok(Settings {
         server_properties: render(&file),
         start_config: StartConfig::new(sized_for, &at_start),
@@ -105,12 +110,18 @@ fn defaults(replication_factor: i32) -> Configs {
         (min_isr::KEY, min_isr.to_owned()),
         (min_isr::TRANSACTIONS_KEY, min_isr.to_owned()),
         (MOVE_RATE, Rebalance::default().rate()),
+        // Bounds how long a connection outlives a password that was rotated.
+        ("connections.max.reauth.ms", "3600000".to_owned()),
     ])
 }
 
 fn wiring(cluster: &KafkaCluster) -> Configs {
     let provider = |kind| format!("org.apache.kafka.common.config.provider.{kind}ConfigProvider");
     pairs([
+        (
+            "authorizer.class.name",
+            "org.apache.kafka.metadata.authorizer.StandardAuthorizer".to_owned(),
+        ),
         ("http.listener", format!("0.0.0.0:{HTTP_PORT}")),
         // Below the mount, whose root may hold `lost+found`.
         ("log.dirs", format!("{DATA_MOUNT}/data")),

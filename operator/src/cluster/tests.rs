@@ -440,7 +440,11 @@ fn brokers_keep_their_old_listeners_until_the_new_ones_have_addresses() {
     let mut observed = running(json!({}));
     let plan = plan_for(spec.clone(), &observed);
     assert_eq!(plan.verdict.reason, "WaitingForAddresses");
-    assert!(!plan.children.contains_key(&Child::StatefulSet) && plan.restart.is_none());
+    assert!(
+        [Child::StatefulSet, Child::BootstrapService]
+            .iter()
+            .all(|it| !plan.children.contains_key(it))
+    );
 
     let exposure = Exposure { load_balancer: Some("192.0.2.1".into()), ..Exposure::default() };
     observed.exposures = plan.services.into_keys().map(|name| (name, exposure.clone())).collect();
@@ -456,4 +460,11 @@ fn the_services_of_a_former_listener_go_once_no_broker_has_it() {
     assert_eq!(plan_for(json!({}), &observed).obsolete_services, [""; 0]);
     let done = Observed { exposures: observed.exposures, ..running(json!({})) };
     assert_eq!(plan_for(json!({}), &done).obsolete_services, ["main-out-0"]);
+}
+
+#[test]
+fn a_cluster_is_not_ready_while_a_removed_broker_could_register_again() {
+    let observed = Observed { pods: running(json!({"replicas": 4})).pods, ..running(json!({})) };
+    let expected = "Ready=False (RemovingBrokers): waiting for main-broker-3 to stop";
+    assert_eq!(verdict(json!({}), &observed), expected);
 }

@@ -17,9 +17,49 @@ use crate::status::Verdict;
 /// On the Secret: the [`User::key_id`] that its credentials were made for.
 const KEY_ID: &str = "klamm.dev/key-id";
 
+/// Why a User has no credentials that can be used.
+pub struct Trouble {
+    pub verdict: Verdict,
+    /// Whether a password that the brokers have is surely of an earlier rotation or User.
+    pub outdates_password: bool,
+}
+
 pub async fn converge(
     user: &User,
     cluster: &KafkaCluster,
+    context: &Context,
+) -> Result<Proof, Trouble> {
+    let (namespace, name) = (user.namespace().unwrap_or_default(), user.name_any());
+    let unread = |error| Trouble { verdict: failure("read", &error), outdates_password: false };
+    let old = secrets::read(context, &namespace, &name).await.map_err(unread)?;
+    let is_ours = |it: &Stored| {
+        it.metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|it| Some(&it.uid) == user.metadata.uid.as_ref())
+    };
+    if !old.as_ref().is_none_or(is_ours) {
+        let message = format!(
+            "the Secret {name} is not this User's; remove it, or give the User another name"
+        );
+        return Err(Trouble {
+            verdict: Verdict::blocked("NameTaken", message),
+            outdates_password: true,
+        });
+    }
+    let key_id = |it: &Stored| it.metadata.annotations.as_ref()?.get(KEY_ID).cloned();
+    let current = old.as_ref().filter(|it| key_id(it) == Some(user.key_id())).map(|it| &it.files);
+    let written = write(user, cluster, old.as_ref(), current, context).await;
+    written.map_err(|verdict| Trouble { verdict, outdates_password: current.is_none() })
+}
+
+/// `current` is the content of `old`, unless that has been rotated away.
+async fn write(
+    user: &User,
+    cluster: &KafkaCluster,
+    old: Option<&Stored>,
+    current: Option<&Files>,
     context: &Context,
 ) -> Result<Proof, Verdict> {
     let listener = listener(user, cluster)?;
@@ -37,9 +77,6 @@ pub async fn converge(
         return Err(unready());
     }
 
-    let old = read_own(user, context).await?;
-    let key_id = |it: &Stored| it.metadata.annotations.as_ref()?.get(KEY_ID).cloned();
-    let current = old.as_ref().filter(|it| key_id(it) == Some(user.key_id())).map(|it| &it.files);
     let proof = match user.spec.authentication {
         Credentials::Scram => Proof::Password(password(current)?),
         Credentials::Certificate => certificate(user, cluster, current, &brokers, context).await?,
@@ -53,9 +90,7 @@ pub async fn converge(
         owner_references: user.controller_owner_ref(&()).map(|it| vec![it]),
         ..ObjectMeta::default()
     };
-    secrets::write(context, old.as_ref(), metadata, &files)
-        .await
-        .map_err(|it| failure("write", &it))?;
+    secrets::write(context, old, metadata, &files).await.map_err(|it| failure("write", &it))?;
     Ok(proof)
 }
 
@@ -76,25 +111,6 @@ pub(super) fn listener<'a>(
         let message = format!("the cluster has no listener{named} with the authentication {authentication:?}; add one to its spec.listeners");
         Verdict::blocked("ListenerNotFound", message)
     })
-}
-
-async fn read_own(user: &User, context: &Context) -> Result<Option<Stored>, Verdict> {
-    let (namespace, name) = (user.namespace().unwrap_or_default(), user.name_any());
-    let found =
-        secrets::read(context, &namespace, &name).await.map_err(|it| failure("read", &it))?;
-    let is_ours = |it: &Stored| {
-        it.metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .any(|it| Some(&it.uid) == user.metadata.uid.as_ref())
-    };
-    if found.as_ref().is_none_or(is_ours) {
-        return Ok(found);
-    }
-    let message =
-        format!("the Secret {name} is not this User's; remove it, or give the User another name");
-    Err(Verdict::blocked("NameTaken", message))
 }
 
 /// One that a person has put into the Secret stays.

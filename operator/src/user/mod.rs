@@ -26,6 +26,7 @@ use self::rights::Wanted;
 use self::secret::Proof;
 use crate::admin::{Admin, AdminError};
 use crate::claim;
+use crate::cluster::listeners::BROKER_USER;
 use crate::cluster::{self, KafkaCluster};
 use crate::context::Context;
 use crate::group::ConsumerGroup;
@@ -43,6 +44,7 @@ pub async fn reconcile(user: &User, context: &Context) -> kube::Result<Duration>
         return Ok(RECHECK_READY);
     }
     let mut status = user.status.clone().unwrap_or_default();
+    (status.rotations, status.rotated_for) = user.rotations();
     let cluster = context.clusters.get(&user.spec.cluster_ref.resolve(user));
     let (verdict, recheck) = match claim::admit(user, &user.spec.cluster_ref, cluster) {
         Err(verdict) => (verdict, RECHECK_READY),
@@ -81,9 +83,14 @@ async fn converge(
     let password =
         if let Ok(Proof::Password(password)) = &proof { Some(password.clone()) } else { None };
     let wanted = Wanted { acls, rates: user.spec.quotas.to_rates(), password };
-    let mut steps = rights::steps(&name, Some(wanted), &image);
-    // Trouble with the Secret changes no password, and must not keep a right from being withdrawn.
-    steps.retain(|step| proof.is_ok() || !matches!(step, rights::Step::SetPassword(..)));
+    let is_fellow =
+        |it: &User| it.metadata.namespace == user.metadata.namespace && it.belongs_to(cluster);
+    let has_room =
+        !user.is_guest() || guests::has_room(user, &context.users.state_filter(is_fellow));
+    let mut steps = rights::steps(&name, has_room.then_some(wanted), &image);
+    // Trouble with the Secret must not keep a right from being withdrawn.
+    let keeps_password = has_room && proof.as_ref().is_err_and(|it| !it.outdates_password);
+    steps.retain(|step| !(keeps_password && matches!(step, rights::Step::SetPassword(..))));
     if !steps.is_empty() {
         if cluster.spec.paused {
             return Ok(claim::paused("change the user's rights"));
@@ -91,13 +98,19 @@ async fn converge(
         rights::take(&name, &steps, &Admin::connect(context, cluster).await?).await?;
     }
 
-    status.certificate_expiry = match proof? {
+    if !has_room {
+        let message = format!(
+            "the Users of one namespace may have {} ACLs in this cluster; this one gets none",
+            guests::MAX_ACLS
+        );
+        return Ok(Verdict::blocked("TooManyRules", message));
+    }
+    status.certificate_expiry = match proof.map_err(|trouble| trouble.verdict)? {
         Proof::Certificate(keys) => {
             keys.certificate().ok().and_then(|it| it.not_after.try_into().ok()).map(Time)
         }
         Proof::Password(_) => None,
     };
-    status.rotated_for = user.rotation().cloned();
     Ok(match objection {
         Some(cause) => Verdict::blocked("RuleNotAllowed", format!("a rule is left out: {cause}")),
         None => Verdict::ready(format!("the Secret {} has its credentials", user.name_any())),
@@ -127,6 +140,10 @@ impl Holders for InCluster<'_> {
 
     fn group(&self, id: &str) -> Option<Arc<ConsumerGroup>> {
         claim::holder(self.0, id, &self.1.group_claims, self.1)
+    }
+
+    fn is_kept_for(&self, name: &str, namespace: &str) -> bool {
+        self.0.namespace_behind(name) == Some(namespace)
     }
 }
 
@@ -158,7 +175,9 @@ fn orphans(cluster: &KafkaCluster, image: &Image, context: &Context) -> Vec<Stri
     };
     let users = context.users.state_filter(|user| user.belongs_to(&cluster));
     let known: HashSet<String> = users.iter().map(|user| user.user_name()).collect();
-    rights::marked(image).into_iter().filter(|name| !known.contains(name)).collect()
+    // On a client's listener, a password under the brokers' name would be a super user's.
+    let impostor = image.credentials().contains_key(BROKER_USER).then(|| BROKER_USER.to_owned());
+    rights::marked(image).into_iter().filter(|name| !known.contains(name)).chain(impostor).collect()
 }
 
 /// Whether the caches still show the User, under the same name and in its cluster's favour.

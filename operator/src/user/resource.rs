@@ -88,7 +88,10 @@ pub struct AclRule {
     pub deny: bool,
     /// The client's address as the broker sees it, or a range such as 10.0.0.0/8. By default, any.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 50), regex(pattern = r"^(\*|[0-9a-fA-F.:]+(/[0-9]{1,3})?)$"))]
+    #[schemars(length(max = 50))]
+    #[x_kube(validation = Rule::new("self == '*' || isIP(self) || isCIDR(self)").message(
+        "a host is an address, or a range such as 10.0.0.0/8"
+    ))]
     pub host: Option<String>,
 }
 
@@ -139,9 +142,12 @@ pub struct UserStatus {
     /// When the certificate in the Secret expires. It is replaced halfway there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate_expiry: Option<Time>,
-    /// The latest value of the annotation `klamm.dev/rotate` that the Secret has followed.
+    /// The latest value of the annotation `klamm.dev/rotate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rotated_for: Option<String>,
+    /// How many rotations there have been.
+    #[serde(default)]
+    pub rotations: i64,
 }
 
 impl Status for UserStatus {
@@ -164,17 +170,19 @@ impl User {
         }
     }
 
-    pub(super) fn rotation(&self) -> Option<&String> {
-        self.annotations().get(ROTATE)
+    /// Their number, and the value that asked for the last. Taking the annotation away is no
+    /// rotation, and going back to an old value is a new one: a revoked key never returns.
+    pub(super) fn rotations(&self) -> (i64, Option<String>) {
+        let UserStatus { rotations, rotated_for, .. } = self.status.clone().unwrap_or_default();
+        match self.annotations().get(ROTATE).filter(|&it| Some(it) != rotated_for.as_ref()) {
+            Some(asked) => (rotations.saturating_add(1), Some(asked.clone())),
+            None => (rotations, rotated_for),
+        }
     }
 
     /// New for each rotation, and for each resource that has had this name.
     pub(super) fn key_id(&self) -> String {
-        digest(&format!(
-            "{}/{}",
-            self.uid().unwrap_or_default(),
-            self.rotation().map_or("", |it| it)
-        ))
+        digest(&format!("{}/{}", self.uid().unwrap_or_default(), self.rotations().0))
     }
 
     /// As brokers know it. A certificate cannot be taken back, but its rights can, so its subject

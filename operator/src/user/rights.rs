@@ -53,7 +53,8 @@ pub enum Step {
 }
 
 /// Without `wanted`, the user is revoked. The mark comes first and goes last, so a crash strands
-/// nothing. No step in between allows what neither the old rules nor the new ones do.
+/// nothing. No step in between allows what neither the old rules nor the new ones do, and none that
+/// the brokers might refuse comes before a withdrawal.
 pub fn steps(user: &str, wanted: Option<Wanted>, image: &Image) -> Vec<Step> {
     let (mark, is_wanted) = (mark(user), wanted.is_some());
     let Wanted { acls, rates, password } =
@@ -68,8 +69,7 @@ pub fn steps(user: &str, wanted: Option<Wanted>, image: &Image) -> Vec<Step> {
         present.difference(&acls).cloned().partition(is_denial);
 
     let new_mark = Vec::from_iter((is_wanted && !is_marked).then(|| mark.clone()));
-    let mut steps =
-        vec![Step::CreateAcls([new_mark, new_denials].concat()), Step::DeleteAcls(old_grants)];
+    let mut steps = vec![Step::DeleteAcls(old_grants), Step::CreateAcls(new_mark)];
     for hash in Hash::ALL {
         let is_current =
             match (image.credentials().get(user).and_then(|it| it.get(&hash)), &password) {
@@ -83,8 +83,8 @@ pub fn steps(user: &str, wanted: Option<Wanted>, image: &Image) -> Vec<Step> {
         steps.push(Step::SetQuotas(rates));
     }
     let old_mark = Vec::from_iter((!is_wanted && is_marked).then_some(mark));
-    steps
-        .extend([Step::CreateAcls(new_grants), Step::DeleteAcls([old_denials, old_mark].concat())]);
+    steps.extend([new_denials, new_grants].map(Step::CreateAcls));
+    steps.push(Step::DeleteAcls([old_denials, old_mark].concat()));
     steps.retain(
         |step| !matches!(step, Step::CreateAcls(acls) | Step::DeleteAcls(acls) if acls.is_empty()),
     );

@@ -13,11 +13,11 @@ fn user(namespace: &str, mut spec: Value) -> User {
     parse(json!({"metadata": {"namespace": namespace, "name": "app", "uid": "1"}, "spec": spec}))
 }
 
-/// Each name is held in the namespace that it starts with. All are readable by `web`.
+/// Each name is held in the namespace before its dash, and `*` in `web`. All are readable by `web`.
 struct ByName;
 
 fn held<T: serde::de::DeserializeOwned>(name: &str) -> Option<Arc<T>> {
-    let metadata = json!({"namespace": name.split_once('-')?.0, "name": name});
+    let metadata = json!({"namespace": if name == "*" { "web" } else { name.split_once('-')?.0 }, "name": name});
     Some(Arc::new(parse(
         json!({"metadata": metadata, "spec": {"clusterRef": {"name": "main"}, "readableBy": ["web"]}}),
     )))
@@ -30,6 +30,11 @@ impl Holders for ByName {
 
     fn group(&self, id: &str) -> Option<Arc<ConsumerGroup>> {
         held(id)
+    }
+
+    fn is_kept_for(&self, name: &str, namespace: &str) -> bool {
+        cluster(json!({"allowedNamespaces": ["web", "*"]})).namespace_behind(name)
+            == Some(namespace)
     }
 }
 
@@ -46,6 +51,7 @@ fn a_guest_gets_rights_only_to_what_is_its_own_or_shared_with_it() {
         ("Topic", Some("unclaimed"), false, "Read", false),
         ("Topic", Some("*"), false, "Describe", false),
         ("Group", Some("web-readers"), false, "Read", true),
+        ("Group", Some("*"), false, "Read", false),
         ("Group", Some("shop-billing"), false, "Read", false),
         ("TransactionalId", Some("web.pay"), false, "Write", true),
         ("TransactionalId", Some("web-pay"), false, "Write", false),
@@ -128,4 +134,40 @@ fn a_password_of_a_persons_choice_stays_text_in_both_properties_files() {
     assert!(java["sasl.jaas.config"].ends_with(r#"username="app" password="a\"; b=\\";"#));
     assert_eq!(java["ssl.truststore.certificates"], "A\nB\n");
     assert!(files.get("librdkafka.properties").unwrap().contains("\nsasl.password=a\"; b=\\\n"));
+}
+
+#[test]
+fn a_namespace_that_the_cluster_does_not_name_has_no_prefix() {
+    let rule =
+        json!({"resource": "Topic", "name": "orders.", "prefix": true, "operations": ["All"]});
+    assert!(acls(&user("orders", json!({"acls": [rule]})), &ByName).0.is_empty());
+}
+
+#[test]
+fn no_edit_of_the_annotation_brings_an_old_key_back() {
+    let (mut user, mut ids) = (user("shop", json!({})), Vec::new());
+    for value in [None, Some("a"), Some("a"), None, Some("b"), Some("a")] {
+        *user.annotations_mut() =
+            value.iter().map(|&it| ("klamm.dev/rotate".into(), it.into())).collect();
+        let (id, (rotations, rotated_for)) = (user.key_id(), user.rotations());
+        user.status = Some(UserStatus { rotations, rotated_for, ..Default::default() });
+        assert_eq!(user.key_id(), id);
+        ids.push(id);
+    }
+    ids.dedup();
+    assert_eq!((ids.len(), HashSet::<&String>::from_iter(&ids).len()), (4, 4));
+}
+
+#[test]
+fn the_younger_users_of_a_namespace_with_too_many_rules_get_none() {
+    let rules = vec![
+        json!({"resource": "Topic", "name": "*", "deny": true, "operations": ["Read", "Write"]});
+        1000
+    ];
+    let fellows = ["a", "b", "c"].map(|name| {
+        let mut user = user("web", json!({"acls": rules}));
+        user.metadata.name = Some(name.into());
+        Arc::new(user)
+    });
+    assert_eq!(fellows.each_ref().map(|it| guests::has_room(it, &fellows)), [true, true, false]);
 }

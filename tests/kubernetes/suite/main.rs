@@ -1,6 +1,7 @@
 //! The chart, the operator and the brokers on a real cluster, driven as a user drives them: with
 //! `helm`, `kubectl`, Kafka's Java client and Prometheus. `tests/kubernetes/run` runs it.
 
+mod access;
 mod benchmark;
 mod brokers;
 mod examples;
@@ -12,6 +13,5 @@ mod operator;
 mod recovery;
 mod rolls;
 mod scaling;
-mod security;
 mod support;
 mod topics;

@@ -74,11 +74,20 @@ impl Authority {
         };
         let issuer = Issuer::from_ca_cert_der(&self.certificate.der, self.signing_key()?)?;
         let key = rcgen::KeyPair::generate()?;
-        let mut chain = params.signed_by(&key, &issuer)?.pem();
-        // A root stays out of the chain, which then outlasts the root's renewal.
-        let intermediates = Certificate::all_in(&self.keys.chain)?;
-        chain.extend(intermediates.iter().filter(|it| !it.is_signed_by(it)).map(|it| it.to_pem()));
-        Ok(KeyPair { key: key.serialize_pem().into(), chain })
+        let signed = params.signed_by(&key, &issuer)?;
+        if !Certificate::from_der(signed.der())?.is_signed_by(&self.certificate) {
+            return Err(CertificateError::RepeatedAttribute);
+        }
+        Ok(KeyPair {
+            key: key.serialize_pem().into(),
+            chain: signed.pem() + &self.intermediates()?,
+        })
+    }
+
+    /// What ends each chain that it issues. A root stays out, so a chain outlasts the root's renewal.
+    pub fn intermediates(&self) -> Result<String, CertificateError> {
+        let all = Certificate::all_in(&self.keys.chain)?;
+        Ok(all.iter().filter(|it| !it.is_signed_by(it)).map(Certificate::to_pem).collect())
     }
 
     fn self_signed(
@@ -115,4 +124,36 @@ fn params(
     params.serial_number = Some(SerialNumber::from_slice(&random_bytes()[..16]));
     (params.not_before, params.not_after) = (validity.start.into(), validity.end.into());
     Ok(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn an_intermediate_is_part_of_the_chains_that_it_issues_and_their_expiry() {
+        let hours =
+            |count| SystemTime::UNIX_EPOCH..SystemTime::UNIX_EPOCH + Duration::from_hours(count);
+        let (root, key) =
+            (Authority::new("root", hours(9)).unwrap(), rcgen::KeyPair::generate().unwrap());
+        let mut params = params("middle", None, &[], hours(1)).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        let issuer =
+            Issuer::from_ca_cert_der(&root.certificate.der, root.signing_key().unwrap()).unwrap();
+        let chain = params.signed_by(&key, &issuer).unwrap().pem() + &root.keys.chain;
+        let middle = Authority::read(KeyPair { key: key.serialize_pem().into(), chain }).unwrap();
+
+        let subject = Subject {
+            name: "leaf".into(),
+            unit: None,
+            hosts: Vec::new(),
+            purpose: Purpose::Server,
+        };
+        let issued = middle.issue(&subject, hours(5)).unwrap();
+        let chain = Certificate::all_in(&issued.chain).unwrap();
+        assert_eq!(Vec::from_iter(chain.iter().map(|it| &it.subject)), ["CN=leaf", "CN=middle"]);
+        assert_eq!(issued.expiry().unwrap(), hours(1).end);
+    }
 }

@@ -23,6 +23,8 @@ pub enum CertificateError {
     NotAnAuthority,
     #[error("the private key does not belong to the certificate")]
     WrongKey,
+    #[error("cannot issue under a CA whose subject has the same attribute twice, such as two DCs")]
+    RepeatedAttribute,
     #[error(transparent)]
     Tls(#[from] rustls::Error),
     #[error(transparent)]
@@ -53,6 +55,12 @@ impl KeyPair {
     pub fn certificate(&self) -> Result<Certificate, CertificateError> {
         crate::tls::certified(self)?;
         Ok(Certificate::all_in(&self.chain)?.swap_remove(0))
+    }
+
+    /// When the first of the chain expires.
+    pub fn expiry(&self) -> Result<SystemTime, CertificateError> {
+        let ends = Certificate::all_in(&self.chain)?.into_iter().map(|it| it.not_after);
+        ends.min().ok_or(CertificateError::NoCertificate)
     }
 
     pub(crate) fn key_der(&self) -> Result<PrivateKeyDer<'static>, CertificateError> {

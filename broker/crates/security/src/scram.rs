@@ -14,6 +14,7 @@ use crate::secret::random_bytes;
 
 /// As in Kafka.
 pub const ITERATIONS: RangeInclusive<u32> = 4096..=16384;
+pub(crate) const SALT_BYTES: usize = 24;
 
 /// Numbered as the admin API numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -109,7 +110,7 @@ impl Credential {
 }
 
 pub fn new_salt() -> Vec<u8> {
-    random_bytes().into()
+    random_bytes()[..SALT_BYTES].into()
 }
 
 impl PartialEq for Credential {

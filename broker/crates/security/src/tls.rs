@@ -62,7 +62,7 @@ impl Tls {
         Ok(Self {
             acceptor: server.map(|config| Arc::new(config).into()),
             connector: client.map(|config| Arc::new(config).into()),
-            certificate_expires: keys.map(KeyPair::certificate).transpose()?.map(|it| it.not_after),
+            certificate_expires: keys.map(KeyPair::expiry).transpose()?,
             trust_expires: trusted.iter().map(|it| it.not_after).max(),
         })
     }

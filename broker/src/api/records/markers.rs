@@ -21,7 +21,7 @@ pub fn write_txn_markers(
     // Only a coordinator can know that every partition has a transaction's records.
     let commits = request.markers.iter().any(|marker| marker.transaction_result);
     let allowed = match commits {
-        true => reply.access.check_broker(reply.connection()),
+        true => reply.access.check_broker(context.broker, reply.connection()),
         false if reply.access.may(Alter, Resource::Cluster) => Ok(()),
         false => reply.access.check(ClusterAction, Resource::Cluster),
     };

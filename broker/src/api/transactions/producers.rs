@@ -134,7 +134,7 @@ fn add_for_broker(
     transactions: Vec<AddPartitionsToTxnTransaction>,
     reply: Reply<AddPartitionsToTxnRequest>,
 ) {
-    if let Err(error_code) = reply.access.check_broker(reply.connection()) {
+    if let Err(error_code) = reply.access.check_broker(context.broker, reply.connection()) {
         return reply.send(&AddPartitionsToTxnResponse { error_code, ..Default::default() });
     }
     let gathering = Gathering::new(transactions.len(), |results_by_transaction| {

@@ -4,6 +4,7 @@
 //! to sign, and after a whole one its predecessor is dropped. Certificates are renewed halfway, so
 //! none expires during the wait.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
@@ -99,9 +100,7 @@ impl Issuer {
         subject: &Subject,
         other_hosts: impl IntoIterator<Item = String>,
     ) -> Result<KeyPair, CertificateError> {
-        if let Some(old) =
-            old.filter(|old| old.certificate().is_ok_and(|it| self.will_do(&it, subject)))
-        {
+        if let Some(old) = old.filter(|old| self.will_do(old, subject)) {
             return Ok(old);
         }
         let mut subject = subject.clone();
@@ -111,13 +110,19 @@ impl Issuer {
         self.authority.issue(&subject, validity(self.now, self.lifetime))
     }
 
-    fn will_do(&self, certificate: &Certificate, subject: &Subject) -> bool {
-        let named: std::collections::HashSet<_> = certificate.hosts.iter().collect();
+    fn will_do(&self, keys: &KeyPair, subject: &Subject) -> bool {
+        let Ok(certificate) = &keys.certificate() else { return false };
+        let named: HashSet<_> = certificate.hosts.iter().collect();
         let unit = subject.unit.iter().map(|unit| format!(",OU={unit}")).collect::<String>();
         let fits = certificate.subject == format!("CN={}{unit}", subject.name)
             && subject.hosts.iter().all(|host| named.contains(host));
         let is_current = match certificate.is_signed_by(&self.authority.certificate) {
-            true => !is_due(certificate, self.now, self.lifetime),
+            true => {
+                // An intermediate that was renewed under its old key is in the chain, and expires there.
+                let has_chain =
+                    self.authority.intermediates().is_ok_and(|it| keys.chain.ends_with(&it));
+                has_chain && !is_due(certificate, self.now, self.lifetime)
+            }
             false => {
                 self.now < self.trust.changed + self.lifetime / 4
                     && self.now + self.lifetime / 8 < certificate.not_after

@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 pub use dialers::{Dialers, dialer};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-pub use plan::{Hosts, clients_ca_name, clients_issuer};
+pub use plan::{Needs, clients_ca_name, clients_issuer};
 pub use resource::CertificatesSpec;
 
 use super::{KafkaCluster, names};
@@ -37,14 +37,14 @@ pub fn now() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
-pub async fn converge(cluster: &KafkaCluster, hosts: &Hosts, context: &Context) -> Outcome {
+pub async fn converge(cluster: &KafkaCluster, needs: &Needs, context: &Context) -> Outcome {
     let failed = |verdict| Outcome { problem: Some(verdict), ..Outcome::default() };
-    try_converge(cluster, hosts, context).await.unwrap_or_else(failed)
+    try_converge(cluster, needs, context).await.unwrap_or_else(failed)
 }
 
 async fn try_converge(
     cluster: &KafkaCluster,
-    hosts: &Hosts,
+    needs: &Needs,
     context: &Context,
 ) -> Result<Outcome, Verdict> {
     let (ca_name, brokers_name) = (names::ca_secret(cluster), names::brokers_secret(cluster));
@@ -69,7 +69,7 @@ async fn try_converge(
     let old_files = &old.as_ref().map(|it| it.files.clone()).unwrap_or_default();
     let plan = plan::plan(&plan::Situation {
         cluster,
-        hosts,
+        needs,
         own_ca: &own_ca,
         given: &given,
         old: old_files,

@@ -13,17 +13,20 @@ use crate::cluster::{KafkaCluster, names};
 use crate::secrets::{self, Files};
 use crate::status::Verdict;
 
-/// The hosts that the listeners' certificate names.
+/// What the brokers need of their Secret, besides what the spec says.
 #[derive(Clone, Default)]
-pub struct Hosts {
-    pub needed: BTreeSet<String>,
+pub struct Needs {
+    /// What the listeners' certificate must name.
+    pub hosts: BTreeSet<String>,
     /// Kept in a new certificate, though their absence calls for none.
-    pub in_use: BTreeSet<String>,
+    pub hosts_in_use: BTreeSet<String>,
+    /// A broker may yet start with listeners that have left the spec, and need their files.
+    pub has_former_listeners: bool,
 }
 
 pub struct Situation<'a> {
     pub cluster: &'a KafkaCluster,
-    pub hosts: &'a Hosts,
+    pub needs: &'a Needs,
     /// The cluster's own CA, as [`own_ca`] has left it.
     pub own_ca: &'a Files,
     /// The Secrets that the spec names, as far as they exist.
@@ -62,7 +65,8 @@ pub fn own_ca(
 
 pub fn plan(situation: &Situation) -> Plan {
     let (spec, old) = (&situation.cluster.spec, situation.old);
-    let mut plan = Plan { files: Files::default(), problem: None, is_complete: true };
+    let files = if situation.needs.has_former_listeners { old.clone() } else { Files::default() };
+    let mut plan = Plan { files, problem: None, is_complete: true };
     if spec.inter_broker_encryption {
         plan.take(situation.between_brokers(), old, [files::BROKER, files::BROKER_CA]);
     } else {
@@ -139,11 +143,16 @@ impl Situation<'_> {
         let chosen = self.cluster.spec.certificates.ca_secret.as_ref();
         let ca = chosen.map_or(Some(self.own_ca), |name| self.given.get(name));
         let issuer = clients_issuer(self.cluster, ca, self.old, self.now)?;
-        let hosts = self.hosts.needed.iter().cloned().collect();
+        let hosts = self.needs.hosts.iter().cloned().collect();
         let subject =
             Subject { name: self.cluster.name_any(), unit: None, hosts, purpose: Purpose::Server };
-        self.issue(&issuer, &subject, self.hosts.in_use.clone(), [files::SERVER, files::CLIENTS_CA])
-            .map_err(|error| unusable(&clients_ca_name(self.cluster), error))
+        self.issue(
+            &issuer,
+            &subject,
+            self.needs.hosts_in_use.clone(),
+            [files::SERVER, files::CLIENTS_CA],
+        )
+        .map_err(|error| unusable(&clients_ca_name(self.cluster), error))
     }
 
     fn issue(

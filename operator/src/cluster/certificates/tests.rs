@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use klamm_security::{Authority, Certificate, KeyPair};
 use serde_json::{Value, json};
 
-use super::plan::{self, Hosts, Plan, Situation};
+use super::plan::{self, Needs, Plan, Situation};
 use super::{files, issuer};
 use crate::fixtures::cluster;
 use crate::secrets::Files;
@@ -15,7 +15,7 @@ const DAY: Duration = Duration::from_hours(24);
 
 struct World {
     spec: Value,
-    hosts: Hosts,
+    needs: Needs,
     own_ca: Option<Files>,
     given: BTreeMap<String, Files>,
     files: Files,
@@ -26,7 +26,7 @@ impl World {
     fn new(certificates: Value) -> Self {
         Self {
             spec: json!({"certificates": certificates, "listeners": [{"name": "tls", "port": 9093}]}),
-            hosts: Hosts { needed: ["a.example.com".to_owned()].into(), ..Hosts::default() },
+            needs: Needs { hosts: ["a.example.com".to_owned()].into(), ..Needs::default() },
             own_ca: None,
             given: BTreeMap::new(),
             files: Files::default(),
@@ -37,8 +37,8 @@ impl World {
     fn pass(&mut self) -> Plan {
         let cluster = &cluster(self.spec.clone());
         let own_ca = plan::own_ca(cluster, self.own_ca.as_ref(), self.now).unwrap();
-        let (own_ca, Self { hosts, given, files: old, now, .. }) = (&own_ca, &*self);
-        let plan = plan::plan(&Situation { cluster, hosts, own_ca, given, old, now: *now });
+        let (own_ca, Self { needs, given, files: old, now, .. }) = (&own_ca, &*self);
+        let plan = plan::plan(&Situation { cluster, needs, own_ca, given, old, now: *now });
         (self.own_ca, self.files) = (Some(own_ca.clone()), plan.files.clone());
         plan
     }
@@ -114,7 +114,8 @@ fn a_ca_with_a_new_key_is_trusted_before_it_signs_and_the_old_one_is_dropped_in_
 fn a_new_host_gets_a_certificate_that_keeps_those_in_use() {
     let mut world = World::new(json!({}));
     world.pass();
-    world.hosts.in_use = std::mem::replace(&mut world.hosts.needed, ["10.0.0.1".to_owned()].into());
+    world.needs.hosts_in_use =
+        std::mem::replace(&mut world.needs.hosts, ["10.0.0.1".to_owned()].into());
     world.pass();
     assert_eq!(world.shown(files::SERVER).hosts, ["10.0.0.1", "a.example.com"]);
 }
@@ -133,4 +134,15 @@ fn a_bad_secret_is_named_and_leaves_the_brokers_what_they_have() {
     let plan = world.pass();
     assert!(plan.is_complete && plan.files == good);
     assert!(plan.problem.unwrap().message.ends_with("does not belong to the certificate"));
+}
+
+#[test]
+fn the_files_of_a_former_listener_stay_until_no_broker_has_it() {
+    let mut world = World::new(json!({}));
+    world.pass();
+    world.spec = json!({});
+    for has_former_listeners in [true, false] {
+        world.needs.has_former_listeners = has_former_listeners;
+        assert_eq!(world.pass().files.get(files::SERVER).is_some(), has_former_listeners);
+    }
 }

@@ -77,13 +77,15 @@ impl Nodes {
 pub struct Addresses {
     /// By listener and broker, where the pod's name does not tell. No host means the node's.
     brokers: BTreeMap<(String, i32), (Option<String>, u16)>,
+    former: Configs,
     pub status: Vec<ListenerStatus>,
     /// What the certificate that the cluster's CA issues must name.
     pub hosts: BTreeSet<String>,
-    /// The nodes' addresses, if a broker needs them.
-    pub of_nodes: Configs,
+    of_nodes: BTreeSet<String>,
     /// Why a broker could not start now.
     pub missing: Option<Verdict>,
+    /// Why the clients of a listener have nowhere to start from.
+    pub missing_bootstrap: Option<Verdict>,
 }
 
 impl Addresses {
@@ -102,7 +104,10 @@ impl Addresses {
                 let service = services::name(cluster, listener, broker);
                 let Some((host, port)) = locate(cluster, listener, broker, exposures.get(&service))
                 else {
-                    pending.extend(broker.map(|_| service));
+                    match broker {
+                        Some(_) => pending.push(service),
+                        None => all.missing_bootstrap = Some(unassigned([service])),
+                    }
                     continue;
                 };
                 hosts.extend(host.clone());
@@ -117,7 +122,7 @@ impl Addresses {
                 }
             }
             if listener.follows_node() {
-                all.of_nodes.clone_from(&nodes.addresses);
+                all.of_nodes.extend(nodes.addresses.values().cloned());
             }
             if listener.kind == Kind::NodePort
                 && (listener.follows_node() || listener.bootstrap.host.is_none())
@@ -130,11 +135,7 @@ impl Addresses {
             }
         }
         if !pending.is_empty() {
-            let message = format!(
-                "waiting for Kubernetes to give an address to the Service {}",
-                listed(pending)
-            );
-            all.missing.get_or_insert(Verdict::waiting("WaitingForAddresses", message));
+            all.missing.get_or_insert(unassigned(pending));
         }
         all
     }
@@ -147,14 +148,32 @@ impl Addresses {
                 .map(move |host| (key("host"), host.clone()))
                 .chain([(key("port"), port.to_string())])
         });
-        pairs.collect()
+        self.former.clone().into_iter().chain(pairs).collect()
+    }
+
+    /// Lets a broker that has yet to be replaced find its former listeners' addresses after a crash.
+    pub fn keep_former(&mut self, image: &Image) {
+        for broker in image.brokers() {
+            for told in
+                broker.endpoints.iter().filter(|it| it.listener != broker.inter_broker_listener)
+            {
+                let key = |part| format!("{}.{}.{part}", told.listener, broker.id);
+                self.former.extend([
+                    (key("host"), told.host.clone()),
+                    (key("port"), told.port.to_string()),
+                ]);
+            }
+        }
     }
 
     /// Whether the broker tells clients of an address that is no longer its own.
     pub fn outdate(&self, broker: &Broker) -> bool {
         broker.endpoints.iter().any(|told| {
             self.brokers.get(&(told.listener.clone(), broker.id.0)).is_some_and(|(host, port)| {
-                *port != told.port || host.as_ref().is_some_and(|host| *host != told.host)
+                *port != told.port
+                    || host
+                        .as_ref()
+                        .map_or(!self.of_nodes.contains(&told.host), |host| *host != told.host)
             })
         })
     }
@@ -192,6 +211,12 @@ fn locate(
             (Some(chosen.host.or_else(|| exposure?.load_balancer.clone())?), port)
         }
     })
+}
+
+fn unassigned(services: impl IntoIterator<Item = String>) -> Verdict {
+    let message =
+        format!("waiting for Kubernetes to give an address to the Service {}", listed(services));
+    Verdict::waiting("WaitingForAddresses", message)
 }
 
 fn hostless(listener: &Listener, broker: i32) -> Verdict {

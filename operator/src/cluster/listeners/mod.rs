@@ -10,7 +10,9 @@ mod wiring;
 pub use addresses::{Addresses, Exposure, Nodes};
 pub use resource::{Authentication, Listener, ListenerStatus, default_listeners};
 pub use services::external_services;
-pub use wiring::{ADDRESSES_FILE, BROKER_USER, HOSTS_FILE, advertised, restart_digest, settings};
+pub use wiring::{
+    ADDRESSES_FILE, BROKER_USER, HOSTS_FILE, advertised, restart_digest, settings, super_users,
+};
 
 use kube::runtime::events::EventType;
 

@@ -52,7 +52,14 @@ fn node_ports_are_reached_at_any_node_and_the_certificate_names_them_all() {
     assert!(
         ["10.0.0.1", "2001:db8::2", "main-bootstrap"].iter().all(|it| found.hosts.contains(*it))
     );
-    assert_eq!((found.of_nodes.len(), found.missing), (3, None));
+    assert_eq!(found.missing, None);
+
+    let Record::Broker(mut broker) = active_broker(0) else { unreachable!() };
+    for (host, is_outdated) in [("2001:db8::2", false), ("10.0.0.2", true)] {
+        broker.endpoints =
+            vec![Endpoint { listener: "OUT".into(), host: host.into(), port: 30_000 }];
+        assert_eq!(found.outdate(&broker), is_outdated);
+    }
 }
 
 #[test]
@@ -60,6 +67,7 @@ fn a_load_balancer_is_waited_for_unless_the_spec_names_its_host() {
     let mut listener = json!({"name": "out", "port": 9094, "type": "LoadBalancer"});
     let waiting = addresses(listener.clone(), &["0"]);
     assert!(waiting.missing.unwrap().message.ends_with("the Service main-out-1"));
+    assert!(addresses(listener.clone(), &["0", "1"]).missing_bootstrap.is_some());
     assert_eq!(
         addresses(listener.clone(), ALL).status[0].bootstrap,
         "lb-bootstrap.example.com:9094"
@@ -97,7 +105,7 @@ fn only_a_broker_whose_own_address_has_changed_is_outdated() {
 fn nameless_clients_have_rights_and_a_warning_only_while_a_listener_is_open() {
     let seen = |spec| {
         let cluster = cluster(spec);
-        (settings(&cluster, Some("User:admin"))["super.users"].clone(), secured(&cluster).reason)
+        (super_users(&cluster, Some("User:admin")), secured(&cluster).reason)
     };
     assert_eq!(
         seen(json!({})),

@@ -14,8 +14,15 @@ pub const BROKER_USER: &str = "klamm:broker";
 pub const ADDRESSES_FILE: &str = "addresses.properties";
 pub const HOSTS_FILE: &str = "hosts.properties";
 
-/// `super_users` are those of `spec.config`.
-pub fn settings(cluster: &KafkaCluster, super_users: Option<&str>) -> Configs {
+/// `chosen` are those of `spec.config`.
+pub fn super_users(cluster: &KafkaCluster, chosen: Option<&str>) -> String {
+    let anyone = cluster.spec.listeners.iter().any(Listener::is_open).then_some("User:ANONYMOUS");
+    let broker = format!("User:{BROKER_USER}");
+    Vec::from_iter([Some(broker.as_str()), anyone, chosen].into_iter().flatten()).join(";")
+}
+
+/// They go on the command line, so that a pod's ports and settings change together.
+pub fn settings(cluster: &KafkaCluster) -> Configs {
     let (listeners, is_encrypted) = (&cluster.spec.listeners, cluster.spec.inter_broker_encryption);
     let path = |file: &str| format!("{CONFIG_MOUNT}/{file}");
     let mut settings = Configs::new();
@@ -54,18 +61,10 @@ pub fn settings(cluster: &KafkaCluster, super_users: Option<&str>) -> Configs {
     let (bound, protocols): (Vec<_>, Vec<_>) = all
         .map(|(name, port, protocol)| (format!("{name}://:{port}"), format!("{name}:{protocol}")))
         .unzip();
-    let anyone = listeners.iter().any(Listener::is_open).then_some("User:ANONYMOUS");
-    let broker = format!("User:{BROKER_USER}");
-    let super_users = [Some(broker.as_str()), anyone, super_users].into_iter().flatten();
     let common = [
         ("listeners", bound.join(",")),
         ("listener.security.protocol.map", protocols.join(",")),
         ("inter.broker.listener.name", "INTERNAL".to_owned()),
-        (
-            "authorizer.class.name",
-            "org.apache.kafka.metadata.authorizer.StandardAuthorizer".to_owned(),
-        ),
-        ("super.users", Vec::from_iter(super_users).join(";")),
     ];
     settings.extend(common.map(|(key, value)| (key.to_owned(), value)));
     settings

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::command::{parse, run};
 use super::turn::Turn;
-use super::{PATIENCE, eventually, in_repository};
+use super::{PATIENCE, eventually, in_repository, observe_until};
 
 const RELEASE: &str = "klamm";
+const PREFIX: &str = "klamm-test-";
 /// Marks the suite's namespaces, so that a run can remove what an interrupted one left.
 const SUITE_LABEL: &str = "klamm.dev/test-suite";
 const LOG_LINES: &str = "--tail=150";
@@ -39,18 +40,28 @@ impl Install {
     /// The chart at its defaults but for `values`, while no other test runs: this one may take nodes
     /// away, and its operator serves every namespace.
     pub fn alone(values: &[&str]) -> Self {
-        Self::during(Turn::exclusive(), values)
+        let turn = Turn::exclusive();
+        let mut namespaces = Command::new("kubectl");
+        namespaces.args([
+            "get",
+            "pods",
+            "--all-namespaces",
+            "--output=jsonpath={..metadata.namespace}",
+        ]);
+        prepare_once();
+        observe_until(
+            "earlier tests have no pods",
+            || run(&mut namespaces, ""),
+            |it| !it.contains(PREFIX),
+        );
+        Self::during(turn, values)
     }
 
     fn during(turn: Turn, values: &[&str]) -> Self {
-        static LEFTOVERS: Once = Once::new();
-        LEFTOVERS.call_once(|| {
-            remember_panics();
-            remove_leftovers();
-        });
+        prepare_once();
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros();
         let values = values.iter().map(|&value| value.to_owned()).collect();
-        let install = Self { namespace: format!("klamm-test-{micros:x}"), values, _turn: turn };
+        let install = Self { namespace: format!("{PREFIX}{micros:x}"), values, _turn: turn };
         let labels =
             json!({SUITE_LABEL: "true", "pod-security.kubernetes.io/enforce": "restricted"});
         install.apply(&json!({
@@ -240,6 +251,14 @@ fn remember_panics() {
     }));
 }
 
+fn prepare_once() {
+    static PREPARED: Once = Once::new();
+    PREPARED.call_once(|| {
+        remember_panics();
+        remove_leftovers();
+    });
+}
+
 fn remove_leftovers() {
     let mut find = Command::new("kubectl");
     find.args(["get", "namespaces", "--selector", SUITE_LABEL]).args([
@@ -259,10 +278,11 @@ fn remove(namespace: &str) -> Result<(), String> {
     };
     run(helm(namespace).args(["uninstall", RELEASE, "--ignore-not-found", &timeout()]), "")?;
     delete(&["klamm,statefulsets,deployments", "--all", &timeout()])?;
-    // Left to the namespace's controller, these would cost half their grace period.
-    delete(&["pods", "--all", "--now", &timeout()])?;
+    // Left to the namespace's controller, these would cost half their grace period. Even so,
+    // brokers that have lost their rights take 20 s, which only a test that runs alone waits for.
+    delete(&["pods", "--all", "--now", "--wait=false"])?;
     delete(&["namespace", namespace, "--ignore-not-found", "--wait=false"])?;
-    println!("after {:.1?}: {namespace} is empty", start.elapsed());
+    println!("after {:.1?}: {namespace} is on its way out", start.elapsed());
     Ok(())
 }
 

@@ -1,18 +1,18 @@
 //! The broker's side of one authentication.
 
-use std::sync::LazyLock;
-
 use base64::prelude::*;
 
 use super::{Mechanism, attribute, unescape_name};
 use crate::Secret;
-use crate::scram::{Credential, Hash, ITERATIONS};
+use crate::scram::{Credential, Hash, ITERATIONS, SALT_BYTES};
 use crate::secret::{random_bytes, random_text};
 
 /// Who may log in.
 pub trait Accounts {
     fn password(&self, user: &str) -> Option<&Secret>;
     fn credential(&self, user: &str, hash: Hash) -> Option<&Credential>;
+    /// The same on all of a cluster's brokers, and unknown to whoever has not logged in.
+    fn decoy_key(&self) -> [u8; 16];
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -67,7 +67,7 @@ impl Exchange {
         let text = str::from_utf8(token).map_err(|_| Failure::Malformed)?;
         let Mechanism::Scram(hash) = self.mechanism else { return plain(user, text, accounts) };
         // Looked up at each step, so that a password which was revoked meanwhile fails.
-        let decoy = decoy(&user, hash);
+        let decoy = decoy(&accounts.decoy_key(), &user, hash);
         let credential = accounts.credential(&user, hash).unwrap_or(&decoy);
         match self.challenged {
             None => challenge(hash, user, text, credential),
@@ -91,10 +91,9 @@ fn plain(user: String, text: &str, accounts: &impl Accounts) -> Result<Step, Fai
 }
 
 /// Lets an unknown user fail where a wrong password does, with a salt that stays the same.
-fn decoy(user: &str, hash: Hash) -> Credential {
-    static KEY: LazyLock<[u8; 24]> = LazyLock::new(random_bytes);
-    let mut salt = hash.sign(&*KEY, user);
-    salt.truncate(KEY.len());
+fn decoy(key: &[u8], user: &str, hash: Hash) -> Credential {
+    let mut salt = hash.sign(key, user);
+    salt.truncate(SALT_BYTES);
     Credential::of_salted(hash, &random_bytes(), salt, *ITERATIONS.start())
 }
 

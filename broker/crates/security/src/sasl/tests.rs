@@ -14,6 +14,10 @@ impl Accounts for OneUser {
     fn credential(&self, user: &str, hash: Hash) -> Option<&Credential> {
         (user == USER).then_some(&self.1[hash as usize - 1])
     }
+
+    fn decoy_key(&self) -> [u8; 16] {
+        [7; 16]
+    }
 }
 
 fn accounts() -> OneUser {

@@ -46,7 +46,7 @@ pub fn fetch(context: Context, mut request: FetchRequest, reply: Reply<FetchRequ
     let refuse = |error_code| FetchResponse { error_code, ..Default::default() };
     let reader = reader_of(&request, reply.version());
     if let Reader::Follower(..) = reader {
-        if let Err(code) = reply.access.check_broker(reply.connection()) {
+        if let Err(code) = reply.access.check_broker(context.broker, reply.connection()) {
             return reply.send(&refuse(code));
         }
         reply.connection().mark_as_broker();

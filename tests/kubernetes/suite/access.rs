@@ -1,6 +1,7 @@
 //! Listeners, certificates and Users, with clients that have nothing but a User's Secret.
 
 use std::collections::BTreeMap;
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use klamm_security::{Authority, Purpose, Subject};
@@ -54,24 +55,26 @@ fn clients_reach_every_broker_through_node_ports_while_the_certificates_rotate()
     for partition in led_by_each {
         assert!([&app, &robot].iter().all(|user| !user.kcat(TOPIC, partition).unwrap().is_empty()));
     }
-    let first_certificate = robot.read("tls.crt");
+    let (first_certificate, first_expired) =
+        (robot.read("tls.crt"), *first.values().max().unwrap());
     rotation_and_deletion_revoke(&install, "Scram", WRONG_PASSWORD);
     rotation_and_deletion_revoke(&install, "Certificate", NO_RIGHTS);
     bad_specs_are_refused(&install);
 
-    // Halfway through their four minutes, and then as soon as each node passes it on.
-    let issued = first.values().min().unwrap() - 240;
-    while SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() < issued + 120 {
+    // Until all that the brokers began with has expired.
+    while SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() <= first_expired {
         traffic.await_progress();
+        thread::sleep(Duration::from_secs(5));
     }
-    let all_later = |now: &BTreeMap<_, _>| first.iter().all(|(series, old)| now[series] > *old);
-    observe_until("every broker has new certificates", || Ok(expiries(&install)), all_later);
-    let renewed = || Ok(install.secret("robot")["tls.crt"] != first_certificate);
-    observe_until("the User has a new certificate", renewed, |&it| it);
-
-    let traffic = traffic.change_producers();
-    let robot = install.mount("robot");
+    let later = expiries(&install);
+    assert!(first.iter().all(|(series, old)| later[series] > *old), "{first:?} {later:?}");
+    let (app, robot) = (install.mount("app"), install.mount("robot"));
+    assert_ne!(robot.read("tls.crt"), first_certificate);
+    for partition in led_by_each {
+        assert!([&app, &robot].iter().all(|user| !user.kcat(TOPIC, partition).unwrap().is_empty()));
+    }
     assert_eq!(Client::of_user(&robot).brokers().unwrap().len(), 3);
+    let traffic = traffic.change_producers();
     traffic.stop().assert_kept(&client);
     for (id, pod) in install.ready_brokers("main", 3) {
         assert_eq!((&pod.uid, pod.restarts()), (&pods[&id].uid, 0));
@@ -123,6 +126,13 @@ fn bad_specs_are_refused(install: &Install) {
     }
     assert!(
         install.try_apply(&manifest("User", "web.app", json!({}))).unwrap_err().contains("a dot")
+    );
+    let rule = json!({"resource": "Cluster", "operations": ["Alter"], "host": "1.2.3.4/99"});
+    assert!(
+        install
+            .try_apply(&manifest("User", "a", json!({"acls": [rule]})))
+            .unwrap_err()
+            .contains("a range")
     );
     install.apply(&manifest("User", "main-broker-ca", json!({})));
     install.await_not_ready("user/main-broker-ca", "NameTaken");
