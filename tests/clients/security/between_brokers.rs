@@ -69,6 +69,8 @@ fn brokers_work_together_over_mutual_tls() {
     assert_no_broker(&ports[leader as usize], &ca.dialer(Some(&ca.issue("ann", None, 1))));
     // Nor is a super user on another listener.
     assert_no_broker(&cluster[leader].port, &Dialer::default());
+    cluster[leader]
+        .wait_output(r#"denied a request that only brokers send principal="User:ANONYMOUS""#);
 }
 
 #[test]

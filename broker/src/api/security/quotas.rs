@@ -151,7 +151,8 @@ fn edit(OpData { key, value, remove }: &OpData) -> Result<(Direction, Option<u64
             "there is no quota {key:.100}; expected producer_byte_rate or consumer_byte_rate"
         ))
     })?;
-    if !remove && !((1.0..=i64::MAX as f64).contains(value) && value.fract() == 0.0) {
+    let is_rate = (1.0..=i64::MAX as f64).contains(value) && value.fract() == 0.0;
+    if !remove && !is_rate {
         return Err(invalid(format!("{key} must be a whole number of bytes per second, above 0")));
     }
     Ok((direction, (!remove).then_some(*value as u64)))

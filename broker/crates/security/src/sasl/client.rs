@@ -14,12 +14,14 @@ use crate::secret::random_text;
 /// Each broker process has a salt of its own.
 const MAX_REMEMBERED_SALTS: usize = 4096;
 
+type SaltAndIterations = (Vec<u8>, u32);
+
 pub struct Login {
     pub mechanism: Mechanism,
     pub user: String,
     pub password: Secret,
-    /// By salt and iterations. Salting takes milliseconds, which a failover should not wait for.
-    salted: Mutex<HashMap<(Vec<u8>, u32), Vec<u8>>>,
+    /// Salting takes milliseconds, which a failover should not wait for.
+    salted: Mutex<HashMap<SaltAndIterations, Vec<u8>>>,
 }
 
 /// One authentication, and what it waits for.
