@@ -3,18 +3,11 @@ import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.admin.ListOffsetsResult.ListOffsetsResultInfo;
-import org.apache.kafka.clients.admin.NewTopic;
-import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.tools.ConsumerPerformance;
 import org.apache.kafka.tools.ProducerPerformance;
@@ -37,47 +30,17 @@ public final class Driver {
         case "ConsumerPerformance" -> ConsumerPerformance.main(args);
         case "start-steady" -> steady.put(args[0], new Steady(args[0], args[1]));
         case "stop-steady" -> System.out.println(steady.remove(args[0]).stop());
-        default -> administer(words[0], args);
+        case "quorum" -> printQuorumLeader(args[0]);
+        default -> throw new IllegalArgumentException("unknown command " + words[0]);
       }
       System.out.println("done");
     }
   }
 
-  private static void administer(String command, String[] args) throws Exception {
-    try (Admin admin = Admin.create(Map.of("bootstrap.servers", args[0]))) {
-      switch (command) {
-        case "brokers" -> System.out.println(admin.describeCluster().nodes().get().size());
-        case "create" -> {
-          var topic = new NewTopic(args[1], Integer.parseInt(args[2]), Short.parseShort(args[3]));
-          admin.createTopics(List.of(topic)).all().get();
-        }
-        case "count" -> System.out.println(count(admin, args[1], Integer.parseInt(args[2])));
-        case "quorum" -> {
-          var quorum = admin.describeMetadataQuorum().quorumInfo().get();
-          System.out.println(quorum.leaderId() + " " + quorum.leaderEpoch());
-        }
-        case "delete" -> admin.deleteTopics(List.of(args[1])).all().get();
-        default -> throw new IllegalArgumentException("unknown command " + command);
-      }
-    }
-  }
-
-  /** The records in a topic. Waits for leaders; the benchmark bounds how long a command may take. */
-  private static long count(Admin admin, String topic, int partitions) throws Exception {
-    Map<TopicPartition, OffsetSpec> ends = new HashMap<>();
-    for (int partition = 0; partition < partitions; partition++) {
-      ends.put(new TopicPartition(topic, partition), OffsetSpec.latest());
-    }
-    while (true) {
-      try {
-        var offsets = admin.listOffsets(ends).all().get().values();
-        return offsets.stream().mapToLong(ListOffsetsResultInfo::offset).sum();
-      } catch (ExecutionException e) {
-        if (!(e.getCause() instanceof RetriableException)) {
-          throw e;
-        }
-        Thread.sleep(100);
-      }
+  private static void printQuorumLeader(String bootstrap) throws Exception {
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", bootstrap))) {
+      var quorum = admin.describeMetadataQuorum().quorumInfo().get();
+      System.out.println(quorum.leaderId() + " " + quorum.leaderEpoch());
     }
   }
 

@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs;
-use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use klamm_rig::launch::{Addresses, Launch, Program};
@@ -14,12 +14,16 @@ use klamm_rig::network::{KAFKA_PORT, Network, Node};
 use klamm_rig::process::Process;
 use klamm_rig::store_link::StoreLink;
 use klamm_rig::wait;
+use klamm_security::{Authority, Dialer, Purpose, Subject, Tls, TlsOptions};
 use tempfile::TempDir;
 
 use crate::Options;
+use crate::load::{Generator, Topic};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
+const DELETE_LIMIT: Duration = Duration::from_secs(60);
 const STORE: &str = "metadata";
+const KLAMM_TRASH: &str = "deleted";
 const KAFKA_SETTINGS: &str = "log.segment.delete.delay.ms=0\nlog.initial.task.delay.ms=0\n";
 
 /// What kafka-server-start.sh and kafka-run-class.sh pass by default.
@@ -50,6 +54,7 @@ impl fmt::Display for Contender {
 pub struct Cluster {
     pub contender: Contender,
     pub bootstrap: String,
+    pub load: Generator,
     // Before `folder`, so that the brokers are gone when it is deleted.
     pub brokers: Vec<Process>,
     /// Klamm's alone.
@@ -57,6 +62,13 @@ pub struct Cluster {
     /// What starts each broker, and where its output goes.
     commands: Vec<(Command, PathBuf)>,
     folder: TempDir,
+}
+
+/// Of the one listener, which also carries the traffic between brokers.
+#[derive(Clone, Copy)]
+pub enum Security {
+    Plain,
+    Tls,
 }
 
 /// Where a cluster's brokers run.
@@ -85,15 +97,37 @@ impl Site {
 }
 
 impl Cluster {
-    /// Returns once each of `size` brokers accepts connections. Topics are to be replicated on all of them.
+    pub fn of_klamm(size: usize, extra_settings: &str, options: &Options) -> Result<Self> {
+        Self::on_loopback(Contender::Klamm, size, Security::Plain, extra_settings, options)
+    }
+
+    /// Returns once each broker lists all of them.
+    pub fn on_loopback(
+        contender: Contender,
+        size: usize,
+        security: Security,
+        extra_settings: &str,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut cluster =
+            Self::start(contender, size, (Site::Loopback, security), extra_settings, options)?;
+        let joined = cluster.load.await_brokers();
+        cluster.ensure_running().and(joined).map(|()| cluster)
+    }
+
+    /// Topics are to be replicated on all of the `size` brokers.
     pub fn start(
         contender: Contender,
         size: usize,
-        site: Site,
+        (site, security): (Site, Security),
         extra_settings: &str,
         options: &Options,
     ) -> Result<Self> {
         let folder = options.scratch_folder()?;
+        let (tls_settings, dialer) = match security {
+            Security::Plain => Default::default(),
+            Security::Tls => certify(folder.path())?,
+        };
         let addresses = site.addresses(size)?;
         let (mut commands, mut store_links) = (Vec::new(), Vec::new());
         for id in 0..size {
@@ -111,7 +145,7 @@ impl Cluster {
                     (Program::Klamm { binary: &options.broker, store }, "")
                 }
             };
-            let settings = shared_settings(size) + own_settings + extra_settings;
+            let settings = shared_settings(size) + own_settings + &tls_settings + extra_settings;
             let launch = Launch { program, id, addresses: addresses[id], folder: folder.path() };
             commands.push(launch.prepare(&settings, |program| site.command(id, program))?);
         }
@@ -121,15 +155,8 @@ impl Cluster {
             .collect::<Result<_>>()?;
 
         let bootstrap = addresses[0].clients.to_string();
-        let mut cluster = Self { contender, bootstrap, brokers, store_links, commands, folder };
-        wait::until(&format!("{contender} to listen"), START_LIMIT, || {
-            cluster.ensure_running()?;
-            Ok(addresses
-                .iter()
-                .all(|address| TcpStream::connect(address.clients).is_ok())
-                .then_some(()))
-        })?;
-        Ok(cluster)
+        let load = Generator::new(addresses.iter().map(|it| it.clients).collect(), dialer)?;
+        Ok(Self { contender, bootstrap, load, brokers, store_links, commands, folder })
     }
 
     /// Starts a broker again that has been told to end, once it has.
@@ -158,6 +185,11 @@ impl Cluster {
         self.brokers.iter().map(Process::cpu_time).sum()
     }
 
+    pub fn cpu_of<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+        let before = self.cpu_time()?;
+        Ok((work()?, self.cpu_time()? - before))
+    }
+
     pub fn reset_peaks(&self) -> Result<()> {
         self.brokers.iter().try_for_each(Process::reset_peak)
     }
@@ -166,17 +198,75 @@ impl Cluster {
         Ok(self.brokers.iter().map(read).sum::<Result<f64>>()? / self.size() as f64)
     }
 
-    /// Whether any broker still has a partition folder of `topic`, under its own name or set aside for deletion.
-    pub fn holds(&self, topic: &str) -> Result<bool> {
+    /// Lends a new topic, and waits until its files are gone, or the next turn would compete with
+    /// their pages being written back.
+    pub fn with_topic<T>(
+        &self,
+        name: &str,
+        partitions: usize,
+        work: impl FnOnce(&Topic) -> Result<T>,
+    ) -> Result<T> {
+        let topic = self.load.create_topic(name, partitions, &[])?;
+        let outcome = work(&topic)?;
+        self.load.delete_topic(name)?;
+        wait::until("the topic's files to go", DELETE_LIMIT, || {
+            Ok((!self.holds(name)?).then_some(()))
+        })?;
+        Ok(outcome)
+    }
+
+    /// Of the files in all brokers' partition folders.
+    pub fn stored_bytes(&self) -> Result<u64> {
+        let mut bytes = 0;
         for id in 0..self.size() {
-            for entry in fs::read_dir(self.folder.path().join(format!("data-{id}")))? {
+            for folder in fs::read_dir(self.data(id))? {
+                // Not all are folders, and files go while they are counted.
+                let files = fs::read_dir(folder?.path()).into_iter().flatten().flatten();
+                bytes += files.flat_map(|file| file.metadata()).map(|it| it.len()).sum::<u64>();
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn data(&self, id: usize) -> PathBuf {
+        self.folder.path().join(format!("data-{id}"))
+    }
+
+    /// Whether any broker still has a partition folder of `topic`, or files that wait to be unlinked.
+    fn holds(&self, topic: &str) -> Result<bool> {
+        for id in 0..self.size() {
+            for entry in fs::read_dir(self.data(id))? {
                 if entry?.file_name().to_string_lossy().starts_with(&format!("{topic}-")) {
                     return Ok(true);
                 }
             }
+            if fs::read_dir(self.data(id).join(KLAMM_TRASH)).is_ok_and(|it| it.count() > 0) {
+                return Ok(true);
+            }
         }
         Ok(false)
     }
+}
+
+/// Returns the brokers' settings for TLS with a new certificate, and a dialer that trusts it.
+fn certify(folder: &Path) -> Result<(String, Dialer)> {
+    let (now, day) = (SystemTime::now(), Duration::from_hours(24));
+    let authority = Authority::new("authority", now - day..now + day)?;
+    let (name, hosts) = ("broker".into(), vec!["127.0.0.1".into()]);
+    let subject = Subject { name, unit: None, hosts, purpose: Purpose::Both };
+    let keys = authority.issue(&subject, now - day..now + day)?;
+    fs::write(folder.join("keys.pem"), keys.to_keystore().reveal())?;
+    fs::write(folder.join("trust.pem"), authority.certificate.to_pem())?;
+    // The listener keeps its name.
+    let settings = "listener.security.protocol.map=PLAINTEXT:SSL,CONTROLLER:PLAINTEXT
+         inter.broker.listener.name=PLAINTEXT
+         ssl.keystore.type=PEM
+         ssl.keystore.location=keys.pem
+         ssl.truststore.type=PEM
+         ssl.truststore.location=trust.pem
+        ";
+    let tls = Tls::new(None, &[authority.certificate], TlsOptions::default())?.connector;
+    Ok((settings.into(), Dialer { tls, login: None }))
 }
 
 /// Neither flushes on its own: for both, durability comes from replication.

@@ -8,9 +8,8 @@ use klamm_rig::process::output_of;
 use klamm_rig::wait;
 
 use crate::Options;
-use crate::cluster::{Cluster, Contender, Site};
+use crate::cluster::{Cluster, Contender, Security};
 use crate::report::{self, Pair};
-use crate::tools::Tools;
 
 const MEMBERS: u16 = 200;
 const PARTITIONS: u16 = 2000;
@@ -25,13 +24,10 @@ pub struct Plan {
 
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     wait::catch_signals()?;
-    report::print_setting(options, plan.rounds)?;
-    let mut tools = Tools::start(options)?;
-    let mut start = |contender| {
-        let cluster = Cluster::start(contender, 1, Site::Loopback, "", options)?;
-        tools.await_brokers(&cluster)?;
-        tools.create_topic(&cluster, TOPIC, PARTITIONS)?;
-        tools.count_records(&cluster, TOPIC, PARTITIONS)?;
+    println!("{}", report::setting(options, plan.rounds)?);
+    let start = |contender| {
+        let cluster = Cluster::on_loopback(contender, 1, Security::Plain, "", options)?;
+        cluster.load.create_topic(TOPIC, PARTITIONS.into(), &[])?;
         anyhow::Ok(cluster)
     };
     let (kafka, klamm) = (start(Contender::Kafka)?, start(Contender::Klamm)?);

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::Options;
 
-pub const COMMAND_LIMIT: Duration = Duration::from_secs(300);
+const COMMAND_LIMIT: Duration = Duration::from_secs(300);
 const FLAGS: &[&str] =
     &["-Xms512M", "-Xmx512M", "-XX:+UseParallelGC", "-Duser.language=en", "-Duser.country=US"];
 

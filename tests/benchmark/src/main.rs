@@ -1,12 +1,13 @@
 //! Measures Klamm beside Apache Kafka on this machine.
 
 mod cluster;
+mod comparison;
 mod failover;
 mod groups;
 mod jvm;
+mod load;
 mod report;
-mod round;
-mod throughput;
+mod soak;
 mod tools;
 mod transactions;
 mod warm_up;
@@ -18,15 +19,15 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 use tempfile::TempDir;
 
-/// Measures Klamm beside Apache Kafka: throughput, unless a command says otherwise. Figures go to
-/// standard output, progress to standard error.
+/// Measures Klamm beside Apache Kafka: speed and footprint, unless a command says otherwise.
+/// Figures go to standard output, progress to standard error.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     #[command(subcommand)]
     other: Option<Other>,
     #[command(flatten)]
-    plan: throughput::Plan,
+    plan: comparison::Plan,
     #[command(flatten)]
     options: Option<Options>,
 }
@@ -44,6 +45,13 @@ enum Other {
     Groups {
         #[command(flatten)]
         plan: groups::Plan,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Checks that memory and open files stay flat under retention, compaction and group churn
+    Soak {
+        #[command(flatten)]
+        plan: soak::Plan,
         #[command(flatten)]
         options: Options,
     },
@@ -90,8 +98,9 @@ fn main() -> ExitCode {
     let outcome = match other {
         Some(Other::Failover { plan, options }) => failover::run(&plan, &options),
         Some(Other::Groups { plan, options }) => groups::run(&plan, &options),
+        Some(Other::Soak { plan, options }) => soak::run(&plan, &options),
         Some(Other::Transactions { plan, options }) => transactions::run(&plan, &options),
-        None => throughput::run(&plan, &options.expect("required without a command")),
+        None => comparison::run(&plan, &options.expect("required without a command")),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

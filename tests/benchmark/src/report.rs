@@ -9,7 +9,6 @@ use anyhow::Result;
 use klamm_rig::process::{mib_in, value_in};
 
 use crate::Options;
-use crate::round::Turn;
 
 /// The same thing for each contender.
 pub struct Pair<T> {
@@ -37,53 +36,22 @@ impl<T> Pair<T> {
     }
 }
 
-pub struct Comparison {
-    pub idle_resident_mib: Pair<f64>,
-    pub warm_up_turns: Pair<usize>,
-    pub rounds: Vec<Pair<Turn>>,
-}
-
-pub fn print_setting(options: &Options, rounds: u32) -> Result<()> {
+/// The machine and the contender, in three lines.
+pub fn setting(options: &Options, rounds: u32) -> Result<String> {
     let processor = value_in(Path::new("/proc/cpuinfo"), "model name")
         .unwrap_or_else(|_| "unnamed processor".into());
     let memory_gib = mib_in(Path::new("/proc/meminfo"), "MemTotal")? / 1024.0;
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
     let java = String::from_utf8(Command::new("java").arg("--version").output()?.stdout)?;
     let cores = thread::available_parallelism()?;
-    println!(
-        "{cores} cores of {processor}, {memory_gib:.0} GiB, Linux {}, shared by clients and brokers.",
-        kernel.trim()
-    );
-    println!(
-        "Apache Kafka {} on {}.",
+    Ok(format!(
+        "{cores} cores of {processor}, {memory_gib:.0} GiB, Linux {}, shared by clients and brokers.\n\
+         Apache Kafka {} on {}.\n\
+         Medians of {rounds} rounds; the lowest and highest round are in brackets.",
+        kernel.trim(),
         kafka_version(&options.kafka_jars)?,
         java.lines().next().unwrap_or("Java")
-    );
-    println!("Medians of {rounds} rounds; the lowest and highest round are in brackets.");
-    Ok(())
-}
-
-pub fn print_comparison(title: &str, comparison: &Comparison) {
-    let measure = |name: &str, read: fn(&Turn) -> f64| {
-        let rounds = comparison.rounds.iter().map(|round| round.map(read));
-        println!("{}", row(name, &rounds.collect::<Vec<_>>()));
-    };
-    let Pair { kafka, klamm } = comparison.warm_up_turns;
-    println!("\n{title}. Warm-up turns: Kafka {kafka}, Klamm {klamm}.\n");
-    print_heading();
-    measure("produce, MiB/s", |turn| turn.produce_mib_per_second);
-    measure("produce p99 at that rate, ms", |turn| turn.produce_p99_ms);
-    measure("produce, broker CPU µs per record", |turn| turn.produce_cpu_us_per_record);
-    measure("consume, MiB/s", |turn| turn.consume_mib_per_second);
-    measure("consume, broker CPU µs per record", |turn| turn.consume_cpu_us_per_record);
-    measure("resident per broker at peak, MiB", |turn| turn.peak_resident_mib);
-    println!(
-        "{}",
-        row(
-            "resident per broker when idle, MiB",
-            std::slice::from_ref(&comparison.idle_resident_mib)
-        )
-    );
+    ))
 }
 
 pub fn print_heading() {

@@ -1,17 +1,16 @@
-//! Kafka's own perf tools and admin client, in one long-lived JVM (`Driver.java`) for both contenders.
+//! Kafka's own perf tools and clients, in one long-lived JVM (`Driver.java`) for both contenders.
 
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use klamm_rig::wait;
 
 use crate::Options;
 use crate::cluster::Cluster;
-use crate::jvm::{COMMAND_LIMIT, Jvm};
+use crate::jvm::Jvm;
+use crate::load::RECORD_BYTES;
 
-pub const RECORD_BYTES: usize = 1024;
 const PAYLOADS: usize = 1000;
 
 pub struct Tools {
@@ -23,7 +22,6 @@ pub struct Tools {
 pub struct Produced {
     pub records: u64,
     pub records_per_second: f64,
-    pub p99_ms: f64,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,42 +51,6 @@ impl Tools {
             .map(|_| (0..RECORD_BYTES).map(|_| random.alphanumeric()).collect::<String>());
         fs::write(&payloads, lines.collect::<Vec<_>>().join("\n"))?;
         Ok(Self { jvm, payloads })
-    }
-
-    pub fn await_brokers(&mut self, cluster: &Cluster) -> Result<()> {
-        wait::until("every broker to join", COMMAND_LIMIT, || {
-            let brokers: usize =
-                self.jvm.ask(&["brokers", &cluster.bootstrap], |line| line.parse().ok())?;
-            Ok((brokers == cluster.size()).then_some(()))
-        })
-    }
-
-    pub fn create_topic(&mut self, cluster: &Cluster, topic: &str, partitions: u16) -> Result<()> {
-        self.jvm
-            .run(&[
-                "create",
-                &cluster.bootstrap,
-                topic,
-                &partitions.to_string(),
-                &cluster.size().to_string(),
-            ])
-            .map(drop)
-    }
-
-    pub fn delete_topic(&mut self, cluster: &Cluster, topic: &str) -> Result<()> {
-        self.jvm.run(&["delete", &cluster.bootstrap, topic]).map(drop)
-    }
-
-    /// Waits until every partition has a leader that answers.
-    pub fn count_records(
-        &mut self,
-        cluster: &Cluster,
-        topic: &str,
-        partitions: u16,
-    ) -> Result<u64> {
-        self.jvm.ask(&["count", &cluster.bootstrap, topic, &partitions.to_string()], |line| {
-            line.parse().ok()
-        })
     }
 
     /// As fast as it goes, with the client's defaults: idempotent, 16 KiB batches, no compression.
@@ -146,10 +108,10 @@ impl Tools {
 fn parse_produced(line: &str) -> Option<Produced> {
     let number =
         |unit: &str| line.split(", ").find(|field| field.contains(unit))?.split(' ').next();
+    number("ms 99th")?;
     Some(Produced {
         records: number("records sent")?.parse().ok()?,
         records_per_second: number("records/sec")?.parse().ok()?,
-        p99_ms: number("ms 99th")?.parse().ok()?,
     })
 }
 
@@ -180,7 +142,7 @@ mod tests {
                        90.00 ms max latency, 25 ms 50th, 70 ms 95th, 81 ms 99th, 89 ms 99.9th.";
         assert_eq!(
             parse_produced(summary),
-            Some(Produced { records: 5000, records_per_second: 2500.5, p99_ms: 81.0 })
+            Some(Produced { records: 5000, records_per_second: 2500.5 })
         );
         let progress = "900 records sent, 180.0 records/sec (0.18 MB/sec), 3.0 ms avg latency, 9.0 ms max latency.";
         assert_eq!(parse_produced(progress), None);

@@ -4,14 +4,13 @@ use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 use klamm_rig::wait;
 
-use crate::cluster::{Cluster, Contender, Site};
+use crate::cluster::{Cluster, Contender, Security};
 use crate::jvm::Jvm;
 use crate::report::{self, Pair};
-use crate::tools::Tools;
 use crate::{Options, warm_up};
 
 const TOPIC: &str = "transacted";
-const PARTITIONS: u16 = 6;
+const PARTITIONS: usize = 6;
 const MANY_PRODUCERS: u32 = 16;
 /// A compiler's progress does not show within a turn as short as a measured one.
 const WARM_UP_STRETCH: u32 = 3;
@@ -43,25 +42,18 @@ struct Turn {
 
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     wait::catch_signals()?;
-    report::print_setting(options, plan.rounds)?;
+    println!("{}", report::setting(options, plan.rounds)?);
     println!("Kafka's add.partitions.to.txn.retry.backoff.ms is {}.", plan.kafka_backoff_ms);
-    let mut tools = Tools::start(options)?;
     let mut clients = Jvm::start(include_str!("Transactors.java"), options)?;
     for &brokers in &plan.replication {
-        let mut start = |contender| start(&mut tools, contender, brokers.into(), plan, options);
+        let start = |contender| start(contender, brokers.into(), plan, options);
         let clusters = Pair { klamm: start(Contender::Klamm)?, kafka: start(Contender::Kafka)? };
         compare(&mut clients, clusters, plan)?;
     }
     Ok(())
 }
 
-fn start(
-    tools: &mut Tools,
-    contender: Contender,
-    brokers: usize,
-    plan: &Plan,
-    options: &Options,
-) -> Result<Cluster> {
+fn start(contender: Contender, brokers: usize, plan: &Plan, options: &Options) -> Result<Cluster> {
     eprintln!("RF {brokers}: starting {contender}");
     let own_settings = match contender {
         Contender::Kafka => {
@@ -77,17 +69,15 @@ fn start(
          {own_settings}
         "
     );
-    let cluster = Cluster::start(contender, brokers, Site::Loopback, &settings, options)?;
-    tools.await_brokers(&cluster)?;
-    tools.create_topic(&cluster, TOPIC, PARTITIONS)?;
-    tools.count_records(&cluster, TOPIC, PARTITIONS)?;
+    let cluster = Cluster::on_loopback(contender, brokers, Security::Plain, &settings, options)?;
+    cluster.load.create_topic(TOPIC, PARTITIONS, &[])?;
     Ok(cluster)
 }
 
 fn compare(clients: &mut Jvm, clusters: Pair<Cluster>, plan: &Plan) -> Result<()> {
     let Pair { mut kafka, mut klamm } = clusters;
     let mut warm_up = |cluster: &mut Cluster, seconds| {
-        warm_up::until_steady(|turn| {
+        warm_up::until_steady(warm_up::STEADY_TURNS, |turn| {
             let name = format!("warm-up-{turn}");
             Ok(logged_turn(clients, cluster, &name, MANY_PRODUCERS, seconds)?.cpu_us_per_commit)
         })

@@ -81,6 +81,13 @@ impl View {
         host_of(partitions.find(|partition| partition.partition_index == index)?.leader_id)
     }
 
+    /// By partition, if each has one.
+    pub fn leaders(&self, topic: &str) -> Option<Vec<usize>> {
+        let mut partitions: Vec<_> = self.topic(topic)?.partitions.iter().collect();
+        partitions.sort_by_key(|partition| partition.partition_index);
+        partitions.iter().map(|partition| host_of(partition.leader_id)).collect()
+    }
+
     /// Whether all `brokers` are listed, and each partition has a leader and all of them in sync.
     pub fn is_whole(&self, brokers: usize) -> bool {
         self.0.brokers.len() == brokers

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use rustix::process::Signal;
@@ -19,6 +19,14 @@ const LOG_TAIL_LINES: usize = 30;
 pub struct Process {
     child: Child,
     log: PathBuf,
+    pub started: Instant,
+}
+
+#[derive(Default)]
+pub struct OpenFiles {
+    pub sockets: usize,
+    /// All other descriptors.
+    pub files: usize,
 }
 
 impl Process {
@@ -41,9 +49,10 @@ impl Process {
     }
 
     fn spawn(command: &mut Command, log: &Path) -> Result<Self> {
+        let started = Instant::now();
         let child =
             command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))?;
-        Ok(Self { child, log: log.to_owned() })
+        Ok(Self { child, log: log.to_owned(), started })
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {
@@ -114,6 +123,18 @@ impl Process {
     /// The most that was resident since [`Self::reset_peak`].
     pub fn peak_resident_mib(&self) -> Result<f64> {
         mib_in(&self.proc_file("status"), "VmHWM")
+    }
+
+    pub fn open_files(&self) -> Result<OpenFiles> {
+        let mut open = OpenFiles::default();
+        // One that is closed meanwhile has no link to read.
+        for target in fs::read_dir(self.proc_file("fd"))?.flat_map(|it| fs::read_link(it?.path())) {
+            match target.to_string_lossy().starts_with("socket:") {
+                true => open.sockets += 1,
+                false => open.files += 1,
+            }
+        }
+        Ok(open)
     }
 
     pub fn reset_peak(&self) -> Result<()> {

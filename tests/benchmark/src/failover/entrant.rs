@@ -13,7 +13,7 @@ use klamm_wire::batch::BatchBuilder;
 use klamm_wire::messages::produce::{PartitionProduceData, ProduceRequest, TopicProduceData};
 
 use crate::Options;
-use crate::cluster::{Cluster, Contender, Site};
+use crate::cluster::{Cluster, Contender, Security, Site};
 use crate::tools::Tools;
 
 pub const BROKERS: usize = 3;
@@ -38,7 +38,7 @@ impl Entrant {
     ) -> Result<Self> {
         eprintln!("starting {name}");
         let network = Network::build(sandbox, BROKERS)?;
-        let site = Site::Hosts(network);
+        let site = (Site::Hosts(network), Security::Plain);
         let cluster = Cluster::start(contender, BROKERS, site, extra_settings, options)?;
         let peers = (0..BROKERS).map(|id| Peer::new(network.address(id, KAFKA_PORT), CALL_LIMIT));
         let mut entrant = Self { name, cluster, network, peers: peers.collect::<Result<_>>()? };

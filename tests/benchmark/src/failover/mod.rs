@@ -36,7 +36,7 @@ pub struct Plan {
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     let sandbox = sandbox::enter()?;
     wait::catch_signals()?;
-    report::print_setting(options, plan.rounds)?;
+    println!("{}", report::setting(options, plan.rounds)?);
     let mut tools = Tools::start(options)?;
     let start = |name, contender, extra| Entrant::start(name, contender, extra, &sandbox, options);
     let mut entrants = [
@@ -87,7 +87,7 @@ fn compare(
     }
     for entrant in entrants {
         entrant.await_health(|_| true)?;
-        tools.delete_topic(&entrant.cluster, topic)?;
+        entrant.cluster.load.delete_topic(topic)?;
     }
     Ok(outcomes)
 }
