@@ -16,3 +16,12 @@ pub fn spawn_event_loop(
     let runtime = Builder::new_current_thread().enable_all().build()?;
     spawn(name, move || runtime.block_on(run))
 }
+
+/// From now on, waking this thread does not interrupt one that is running (`SCHED_BATCH`). On an idle
+/// core it still starts at once. On busy cores it finds several requests for one context switch.
+#[allow(unsafe_code, reason = "rustix does not wrap sched_setscheduler")]
+pub fn wait_for_turns() {
+    let parameters = libc::sched_param { sched_priority: 0 };
+    // SAFETY: it only reads `parameters`, and 0 names the calling thread. A refusal costs only speed.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &parameters) };
+}

@@ -1,21 +1,27 @@
 //! Incremental fetch sessions.
 
+mod resting;
+
 use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, ForgottenTopic};
-use klamm_wire::{ErrorCode, Offset};
+use klamm_wire::{ErrorCode, Offset, TopicId};
 
 use crate::harness::requests::{fetch, values};
-use crate::harness::{Cluster, Connection, FOREVER_MS, Load, numbered, wait_until};
+use crate::harness::{Cluster, Connection, FOREVER_MS, Load, numbered, version, wait_until};
 
 const SESSIONS: &str = "kafka_server_fetchsessioncache_numincrementalfetchsessions";
 
-struct Session {
+const WITH_TOPIC_IDS: i16 = 13;
+
+pub struct Session {
     connection: Connection,
+    version: i16,
+    topic: TopicId,
     id: i32,
     epoch: i32,
 }
 
 /// Partitions of the topic "t", each with its offset.
-fn naming(offsets: &[(i32, i64)]) -> FetchRequest {
+pub fn naming(offsets: &[(i32, i64)]) -> FetchRequest {
     let mut request = fetch("t", 0);
     let template = request.topics[0].partitions.remove(0);
     request.topics[0].partitions.extend(offsets.iter().map(|&(partition, offset)| {
@@ -26,18 +32,27 @@ fn naming(offsets: &[(i32, i64)]) -> FetchRequest {
 
 impl Session {
     fn new(cluster: &Cluster) -> Self {
-        Self { connection: cluster.connect(), id: 0, epoch: 0 }
+        Self { version: version::<FetchRequest>(), ..Self::by_id(cluster.connect()) }
     }
 
-    fn send(&mut self, request: FetchRequest) -> i32 {
+    /// Only the partitions of such a session rest.
+    pub fn by_id(mut connection: Connection) -> Self {
+        let topic = connection.topic("t").topic_id;
+        Self { connection, version: WITH_TOPIC_IDS, topic, id: 0, epoch: 0 }
+    }
+
+    fn send(&mut self, mut request: FetchRequest) -> i32 {
         let (session_id, session_epoch) = (self.id, self.epoch);
         self.epoch += 1;
-        self.connection.send(&FetchRequest { session_id, session_epoch, ..request })
+        request.topics.iter_mut().for_each(|it| it.topic_id = self.topic);
+        request.forgotten_topics_data.iter_mut().for_each(|it| it.topic_id = self.topic);
+        self.connection
+            .send_in(self.version, &FetchRequest { session_id, session_epoch, ..request })
     }
 
     /// Each partition in the response, with its error or its values.
     fn receive(&mut self, sent: i32) -> Result<Vec<String>, ErrorCode> {
-        let response = self.connection.receive::<FetchRequest>(sent);
+        let response = self.connection.receive_in::<FetchRequest>(self.version, sent);
         if !response.error_code.is_ok() {
             return Err(response.error_code);
         }
@@ -50,7 +65,7 @@ impl Session {
         Ok(shown.collect())
     }
 
-    fn call(&mut self, request: FetchRequest) -> Result<Vec<String>, ErrorCode> {
+    pub fn call(&mut self, request: FetchRequest) -> Result<Vec<String>, ErrorCode> {
         let sent = self.send(request);
         self.receive(sent)
     }
@@ -58,9 +73,14 @@ impl Session {
 
 #[test]
 fn a_session_hears_only_of_what_has_changed() {
+    hears_only_of_changes(Session::new);
+    hears_only_of_changes(|cluster| Session::by_id(cluster.connect()));
+}
+
+fn hears_only_of_changes(open: fn(&Cluster) -> Session) {
     let cluster = Cluster::single(&[]);
     cluster.create_topic("t", 3, &[]);
-    let (producer, mut session) = (cluster.producer(&[]), Session::new(&cluster));
+    let (producer, mut session) = (cluster.producer(&[]), open(&cluster));
     assert_eq!(session.call(naming(&[(0, 0), (1, 0)])).unwrap(), ["0:", "1:"]);
     assert_eq!(session.call(naming(&[])), Ok(vec![]));
 
@@ -90,9 +110,14 @@ fn a_session_hears_only_of_what_has_changed() {
 
 #[test]
 fn partitions_take_turns_when_responses_are_full() {
+    take_turns(Session::new);
+    take_turns(|cluster| Session::by_id(cluster.connect()));
+}
+
+fn take_turns(open: fn(&Cluster) -> Session) {
     let cluster = Cluster::single(&[]);
     cluster.create_topic("t", 3, &[]);
-    let (producer, mut session) = (cluster.producer(&[]), Session::new(&cluster));
+    let (producer, mut session) = (cluster.producer(&[]), open(&cluster));
     (0..3).for_each(|index| producer.write("t", index, &["x".into()]));
     let tiny = |offsets| FetchRequest { max_bytes: 1, ..naming(offsets) };
     assert_eq!(session.call(tiny(&[(0, 0), (1, 0), (2, 0)])).unwrap(), ["0:x", "1:", "2:"]);

@@ -81,7 +81,7 @@ impl<R: klamm_wire::Request> Reply<R> {
         self.header.client_id.as_deref().unwrap_or_default()
     }
 
-    pub fn connection(&self) -> &Connection {
+    pub fn connection(&self) -> &Arc<Connection> {
         self.responder.connection()
     }
 

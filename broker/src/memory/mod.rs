@@ -5,10 +5,12 @@
 
 mod budget;
 mod intake;
+mod spares;
 mod unsent;
 
 pub use budget::{Budget, Charge};
 pub use intake::Intake;
+pub use spares::{release_spares, share_buffer, take_buffer};
 pub use unsent::{Held, Unsent};
 
 use crate::limits::Limits;

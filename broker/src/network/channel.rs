@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Connection;
@@ -20,7 +20,6 @@ pub(super) enum Job {
 
 pub struct RequestChannel {
     lanes: Mutex<Lanes>,
-    filled: Condvar,
     max_requests: usize,
     max_bytes: u32,
     free_requests: Arc<Semaphore>,
@@ -33,7 +32,14 @@ struct Lanes {
     urgent: VecDeque<Job>,
     ordinary: VecDeque<Job>,
     last_was_urgent: bool,
+    /// The idle handlers. The last is woken first, since its caches are the warmest.
+    sleepers: Vec<Sleeper>,
+    /// A handler has been woken, and has yet to look at the lanes.
+    is_waking: bool,
 }
+
+/// What one handler sleeps on.
+pub(super) type Sleeper = Arc<Condvar>;
 
 /// One request's room in the channel, given back when a handler is done with it.
 pub struct Room {
@@ -59,7 +65,6 @@ impl RequestChannel {
         let max_bytes = u32::try_from(max_bytes).unwrap_or(u32::MAX);
         Self {
             lanes: Mutex::default(),
-            filled: Condvar::new(),
             max_requests,
             max_bytes,
             free_requests: Arc::new(Semaphore::new(max_requests)),
@@ -89,17 +94,19 @@ impl RequestChannel {
     }
 
     pub(super) fn push(&self, job: Job) {
-        self.lanes.lock().ordinary.push_back(job);
-        self.filled.notify_one();
+        let mut lanes = self.lanes.lock();
+        lanes.ordinary.push_back(job);
+        wake_next(lanes);
     }
 
     pub(super) fn push_urgent(&self, job: Job) {
-        self.lanes.lock().urgent.push_back(job);
-        self.filled.notify_one();
+        let mut lanes = self.lanes.lock();
+        lanes.urgent.push_back(job);
+        wake_next(lanes);
     }
 
     /// Blocks until there is a job. The lanes take turns, so that neither starves the other.
-    pub(super) fn pop(&self) -> Job {
+    pub(super) fn pop(&self, sleeper: &Sleeper) -> Job {
         let mut lanes = self.lanes.lock();
         loop {
             let urgent =
@@ -107,16 +114,35 @@ impl RequestChannel {
             lanes.last_was_urgent = urgent;
             let lane = if urgent { &mut lanes.urgent } else { &mut lanes.ordinary };
             if let Some(job) = lane.pop_front() {
+                wake_next(lanes);
                 return job;
             }
-            self.filled.wait(&mut lanes);
+            lanes.sleepers.push(sleeper.clone());
+            // This condition variable never wakes by itself.
+            sleeper.wait(&mut lanes);
+            lanes.is_waking = false;
         }
+    }
+}
+
+/// Handlers wake one at a time, each the next if it leaves jobs behind. So a burst costs only as
+/// many wake-ups as it keeps handlers busy, and no job waits for a handler that is blocked.
+fn wake_next(mut lanes: MutexGuard<Lanes>) {
+    if lanes.is_waking || (lanes.urgent.is_empty() && lanes.ordinary.is_empty()) {
+        return;
+    }
+    if let Some(sleeper) = lanes.sleepers.pop() {
+        lanes.is_waking = true;
+        drop(lanes);
+        sleeper.notify_one();
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
+    use std::sync::{Barrier, mpsc};
+    use std::thread;
+    use std::time::Duration;
 
     use futures::FutureExt;
 
@@ -136,6 +162,30 @@ mod tests {
     }
 
     #[test]
+    fn no_job_waits_for_a_blocked_handler_while_another_sleeps() {
+        const HANDLERS: usize = 8;
+        let channel = Arc::new(RequestChannel::new(1, 1));
+        for channel in std::iter::repeat_n(channel.clone(), HANDLERS) {
+            thread::spawn(move || {
+                let sleeper = Sleeper::default();
+                while let Job::Task(task) = channel.pop(&sleeper) {
+                    task(&mut Wakeups::default());
+                }
+            });
+        }
+        let (sender, passed) = mpsc::channel();
+        for _ in 0..200 {
+            // No job ends before all have begun.
+            for barrier in std::iter::repeat_n(Arc::new(Barrier::new(HANDLERS)), HANDLERS) {
+                let sender = sender.clone();
+                channel.push_task(move |_| sender.send(barrier.wait()).unwrap());
+            }
+            (0..HANDLERS).for_each(|_| _ = passed.recv_timeout(Duration::from_mins(1)).unwrap());
+        }
+        (0..HANDLERS).for_each(|_| channel.push(Job::Retire));
+    }
+
+    #[test]
     fn urgent_jobs_overtake_without_starving_the_rest() {
         let channel = RequestChannel::new(1, 1);
         let (sender, ran) = mpsc::channel();
@@ -147,7 +197,7 @@ mod tests {
         ["X", "Y"].into_iter().for_each(|name| channel.push_urgent(job(name)));
 
         for _ in 0..5 {
-            let Job::Task(task) = channel.pop() else { unreachable!() };
+            let Job::Task(task) = channel.pop(&Sleeper::default()) else { unreachable!() };
             task(&mut Wakeups::default());
         }
         assert_eq!(ran.try_iter().collect::<String>(), "XaYbc");

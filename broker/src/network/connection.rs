@@ -17,6 +17,7 @@ use tracing::info;
 
 use super::Hold;
 use super::channel::Room;
+use super::haste::Haste;
 use super::pools::Seat;
 use crate::clock;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
@@ -40,6 +41,7 @@ pub struct Connection {
     broker: AtomicBool,
     condemned: AtomicBool,
     backlog: Mutex<Backlog>,
+    pub haste: Haste,
     pub(super) hold: Mutex<Weak<Hold>>,
     responses: Mutex<ResponseQueue>,
     first_response_ready: Notify,
@@ -104,6 +106,7 @@ impl Connection {
             broker: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
             backlog: Mutex::default(),
+            haste: Haste::default(),
             hold: Mutex::default(),
             responses: Mutex::default(),
             first_response_ready: Notify::new(),
@@ -245,7 +248,7 @@ pub struct Responder {
 }
 
 impl Responder {
-    pub fn connection(&self) -> &Connection {
+    pub fn connection(&self) -> &Arc<Connection> {
         &self.connection
     }
 

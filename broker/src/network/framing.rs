@@ -7,12 +7,12 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Poll, ready};
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes};
 use klamm_wire::ApiKey;
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::memory::{ALLOWANCE_BYTES, Intake};
+use crate::memory::{ALLOWANCE_BYTES, Intake, share_buffer, take_buffer};
 
 const PREFIX_BYTES: usize = 4;
 /// The size prefix and the API key.
@@ -130,16 +130,17 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         }
         // Room for the next head makes the last read a short one if nothing follows, which spares
         // the read that would only find the socket empty.
-        let mut buffer = Vec::new();
-        buffer.try_reserve_exact(wanted_bytes + HEAD_BYTES)?;
+        let most_bytes = wanted_bytes + HEAD_BYTES;
+        let mut buffer = take_buffer(most_bytes)?;
         buffer.extend_from_slice(&std::mem::take(&mut self.received));
         while buffer.len() < wanted_bytes {
-            match self.source.read_buf(&mut buffer).await? {
+            let room_bytes = most_bytes - buffer.len();
+            match self.source.read_buf(&mut (&mut buffer).limit(room_bytes)).await? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 read => progress.fetch_add(read, Ordering::Relaxed),
             };
         }
-        self.received = buffer.into();
+        self.received = share_buffer(buffer);
         Ok(())
     }
 }
@@ -179,7 +180,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_start_of_the_next_frame_keeps_no_large_buffer_alive() {
-        let stream = [&[0, 1, 0, 0][..], &[0; 1 << 16], &[0, 0, 0]].concat();
+        let stream = [&[0, 0, 0xc0, 0][..], &[0; 0xc000], &[0, 0, 0]].concat();
         let mut frames = Frames::new(&stream[..]);
         let head = frames.head((1 << 20, "")).await.unwrap().unwrap();
         assert!(frames.body(head, &Intake::new(1 << 20)).await.unwrap().0.is_unique());

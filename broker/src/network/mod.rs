@@ -5,6 +5,7 @@ mod acceptor;
 mod channel;
 mod connection;
 mod framing;
+mod haste;
 mod hold;
 mod live_listeners;
 mod pools;
@@ -23,7 +24,7 @@ pub use hold::Hold;
 pub use live_listeners::LiveListeners;
 pub use pools::Pools;
 
-use self::channel::Job;
+use self::channel::{Job, Sleeper};
 use crate::broker::Broker;
 use crate::purgatory::Wakeups;
 use crate::{api, threads};
@@ -56,8 +57,10 @@ pub fn start(
 fn handle_requests(broker: &Arc<Broker>) {
     let mut wakeups = Wakeups::default();
     let mut requests = VecDeque::new();
+    let sleeper = Sleeper::default();
+    threads::wait_for_turns();
     loop {
-        match broker.channel.pop() {
+        match broker.channel.pop(&sleeper) {
             Job::Retire => return,
             Job::Task(task) => task(&mut wakeups),
             Job::Requests(connection) => {

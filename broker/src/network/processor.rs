@@ -18,9 +18,9 @@ use super::channel::{Job, Room};
 use super::connection::{Connection, PIPELINE_PLACES, Request, Response};
 use super::framing::{Frames, Limit};
 use super::transmit::{Encrypted, Outlet};
-use crate::api;
 use crate::broker::Broker;
 use crate::security::{Access, Gate, Identity, Passage, Resource, SaslSession};
+use crate::{api, threads};
 
 const EVICTED: &str =
     "it left a response unread while others needed the memory (socket.memory.pool.bytes)";
@@ -28,16 +28,17 @@ const UNKNOWN: &str = "it did not authenticate within connections.max.authentica
 
 /// Returns once no connection is left, and none can come.
 pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accepted>) {
+    threads::wait_for_turns();
     let (busy, mut idle) = mpsc::channel::<()>(1);
     while let Some(Accepted { stream, connection, gate, counted, closing }) = accepted.recv().await
     {
-        let session = Session {
+        let session = Arc::new(Session {
             broker: broker.clone(),
             connection: Arc::new(connection),
             gate,
             pipeline: Semaphore::new(PIPELINE_PLACES as usize),
             last_active: Mutex::new(Instant::now()),
-        };
+        });
         let busy = busy.clone();
         tokio::spawn(async move {
             let peer = session.connection.peer;
@@ -70,17 +71,25 @@ struct Session {
 }
 
 impl Session {
-    async fn serve(&self, stream: std::net::TcpStream, closing: Closing) -> io::Result<()> {
+    async fn serve(
+        self: &Arc<Self>,
+        stream: std::net::TcpStream,
+        closing: Closing,
+    ) -> io::Result<()> {
         stream.set_nonblocking(true)?;
-        let stream = TcpStream::from_std(stream)?;
-        tokio::select! {
+        let (session, stream) = (self.clone(), TcpStream::from_std(stream)?);
+        // A task of its own, or every request would also poll all that can end the connection.
+        let mut conversation = tokio::spawn(async move { session.converse(stream).await });
+        let cut_short = tokio::select! {
             biased;
-            ended = self.converse(stream) => ended,
+            ended = &mut conversation => return ended?,
             () = self.connection.evicted() => Err(io::Error::new(ErrorKind::QuotaExceeded, EVICTED)),
             () = closing.wait() => Err(io::Error::other("its listener was removed")),
             () = self.idled_out() => Err(io::Error::other("idle for connections.max.idle.ms")),
             () = self.stayed_unknown() => Err(io::Error::new(ErrorKind::QuotaExceeded, UNKNOWN)),
-        }
+        };
+        conversation.abort();
+        conversation.await.unwrap_or(cut_short)
     }
 
     async fn converse(&self, mut socket: TcpStream) -> io::Result<()> {
@@ -129,7 +138,7 @@ impl Session {
                 Passage::Request | Passage::Sasl => PIPELINE_PLACES,
             };
             // A frame reserves memory only once nothing but the channel can keep it waiting.
-            self.pipeline.acquire_many(places).await.map_err(io::Error::other)?.forget();
+            self.enter_pipeline(places).await?;
             connection.sit_out_pause().await;
             if let (Passage::Sasl, Some(sasl)) = (passage, &mut sasl) {
                 let (frame, _) = frames.body(head, broker.memory.intake(false, 0)).await?;
@@ -163,6 +172,19 @@ impl Session {
                 let job = Job::Requests(connection.clone());
                 if urgent { broker.channel.push_urgent(job) } else { broker.channel.push(job) }
             }
+        }
+        Ok(())
+    }
+
+    async fn enter_pipeline(&self, places: u32) -> io::Result<()> {
+        let Self { broker, connection, pipeline, .. } = self;
+        let presses = connection.is_broker() && pipeline.available_permits() < places as usize;
+        if presses && let Some(parked) = connection.haste.press() {
+            broker.channel.push_urgent(Job::Task(Box::new(|wakeups| parked.wake(wakeups))));
+        }
+        pipeline.acquire_many(places).await.map_err(io::Error::other)?.forget();
+        if presses {
+            connection.haste.release();
         }
         Ok(())
     }

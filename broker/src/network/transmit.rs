@@ -6,11 +6,15 @@ use std::os::unix::fs::FileExt;
 
 use klamm_wire::{Chunk, FileRange};
 use rustix::net::sockopt::set_tcp_cork;
+use socket2::SockRef;
 use tokio::io::{AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 
 /// Four full records, which is what rustls takes at once. It is held only while responses are sent.
 const TLS_BUFFER_BYTES: usize = 64 << 10;
+
+/// What one system call takes (`IOV_MAX`).
+const MAX_SLICES: usize = 1024;
 
 pub trait Outlet {
     /// Sends all of `chunks`, and calls `progress` whenever the peer has taken some.
@@ -98,7 +102,8 @@ async fn send_slices(
     progress: impl Fn(),
 ) -> io::Result<()> {
     while !slices.is_empty() {
-        let write = || Ok(rustix::io::writev(stream, slices)?);
+        // Quicker than `writev`, which goes through the file layer.
+        let write = || SockRef::from(stream).send_vectored(&slices[..slices.len().min(MAX_SLICES)]);
         let sent = stream.async_io(Interest::WRITABLE, write).await?;
         IoSlice::advance_slices(&mut slices, sent);
         progress();

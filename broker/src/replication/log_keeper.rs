@@ -12,7 +12,8 @@ use cleaner::Cleaner;
 use tracing::error;
 
 use crate::broker::Broker;
-use crate::threads;
+use crate::purgatory::Wakeups;
+use crate::{memory, threads};
 
 /// Also how late a flush may be under `flush.ms`.
 const TICK: Duration = Duration::from_millis(100);
@@ -47,7 +48,10 @@ fn run(broker: &Broker) -> ! {
         if (retention.is_due() || (is_full && urgent_retention.is_due()))
             && let Some(hosted) = replicas.hosted()
         {
-            hosted.partitions().for_each(|partition| partition.apply_retention());
+            let mut wakeups = Wakeups::default();
+            hosted.partitions().for_each(|partition| partition.apply_retention(&mut wakeups));
+            // On a handler, since the fetches that they resume may block on the disk.
+            broker.channel.push_task(move |_| wakeups.run());
         }
         for partition in replicas.surroundings.unsaved.take() {
             partition.flush_if_due();
@@ -61,6 +65,7 @@ fn run(broker: &Broker) -> ! {
             }
         }
         if purge.is_due() {
+            memory::release_spares();
             if let Err(error) = replicas.volume.purge_deleted() {
                 error!(%error, "cannot remove deleted files");
             }

@@ -1,5 +1,6 @@
 //! This broker's replicas: what it hosts, leading and following, and the threads that look after them.
 
+mod bell;
 mod commit;
 mod fetcher;
 mod hosted;
@@ -18,6 +19,7 @@ mod worklist;
 use std::io;
 use std::sync::Arc;
 
+pub use bell::{Bell, Tripwire};
 pub use commit::{Pending, await_commit};
 pub use hosted::{Hosted, HostedTopic, TopicKey};
 pub use isr_keeper::Proposals;
@@ -25,7 +27,7 @@ pub use klamm_replica::{
     Acks, Bound, Guard, PartitionError, Position, Protocol, Reader, Terms, Uncommitted, Write,
 };
 pub use markers::{markers_response, write_markers};
-pub use parked::{Seen, await_change};
+pub use parked::{Seen, await_change, await_change_or};
 pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;

@@ -33,12 +33,24 @@ pub fn await_change(
     wakeups: &mut Wakeups,
     resume: impl FnOnce(&mut Wakeups) + Send + 'static,
 ) {
+    await_change_or(broker, seen, |_| true, deadline, wakeups, resume);
+}
+
+/// `watch_more` watches something else too, and returns false if that has happened already.
+pub fn await_change_or(
+    broker: &Arc<Broker>,
+    seen: Vec<Seen>,
+    watch_more: impl FnOnce(&Arc<dyn Watcher>) -> bool,
+    deadline: Instant,
+    wakeups: &mut Wakeups,
+    resume: impl FnOnce(&mut Wakeups) + Send + 'static,
+) {
     let parked = Arc::new(Parked { broker: broker.clone(), seen, waiting: Mutex::new(None) });
     let watcher: Arc<dyn Watcher> = parked.clone();
     // An early wake-up blocks on this lock, and so finds the request on every list it must leave.
     let mut waiting = parked.waiting.lock();
-    let unchanged =
-        parked.seen.iter().all(|seen| seen.partition.watch(seen.bound, seen.at, &watcher));
+    let unchanged = watch_more(&watcher)
+        && parked.seen.iter().all(|seen| seen.partition.watch(seen.bound, seen.at, &watcher));
     let expiring = watcher.clone();
     let timer = broker.purgatory.schedule(deadline, |wakeups| expiring.wake(wakeups));
     *waiting = Some((Box::new(resume), timer));

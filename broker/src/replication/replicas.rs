@@ -94,7 +94,7 @@ impl Replicas {
             let hosted = match old.as_ref().and_then(|old| old.topics.get(&topic.id)) {
                 Some(old)
                     if only_topics_changed
-                        && old.metadata == *topic
+                        && (Arc::ptr_eq(&old.metadata, topic) || old.metadata == *topic)
                         && old.offline_replicas() == 0 =>
                 {
                     Some(old.clone())

@@ -60,8 +60,12 @@ impl Connection {
 
     /// Sends without waiting, and returns the correlation id.
     pub fn send<R: Request>(&mut self, request: &R) -> i32 {
+        self.send_in(version::<R>(), request)
+    }
+
+    pub fn send_in<R: Request>(&mut self, version: i16, request: &R) -> i32 {
         self.last_correlation_id += 1;
-        let frame = encode_request(self.last_correlation_id, "by-hand", version::<R>(), request);
+        let frame = encode_request(self.last_correlation_id, "by-hand", version, request);
         self.write(&frame.unwrap().into_bytes().unwrap());
         self.last_correlation_id
     }
@@ -79,7 +83,12 @@ impl Connection {
     /// The next response, which must be the one with this correlation id.
     #[track_caller]
     pub fn receive<R: Request>(&mut self, correlation_id: i32) -> R::Response {
-        let (found, response) = decode_response::<R>(self.read_frame(), version::<R>()).unwrap();
+        self.receive_in::<R>(version::<R>(), correlation_id)
+    }
+
+    #[track_caller]
+    pub fn receive_in<R: Request>(&mut self, version: i16, correlation_id: i32) -> R::Response {
+        let (found, response) = decode_response::<R>(self.read_frame(), version).unwrap();
         assert_eq!(found, correlation_id, "responses are out of order");
         response
     }

@@ -8,6 +8,7 @@ use klamm_wire::messages::fetch::FetchRequest;
 
 use super::admin::{allow, apply, errors};
 use super::guarded::{AUTHORIZER, Guarded};
+use crate::fetch_sessions::{Session, naming};
 use crate::harness::requests::{batch, fetch};
 use crate::harness::{Cluster, FOREVER_MS, wait_until};
 
@@ -50,6 +51,18 @@ fn each_fetch_of_a_session_is_checked_for_whoever_sends_it() {
     assert_eq!(errors(&guarded.plain_login("bob").call(&next(1))), ["TOPIC_AUTHORIZATION_FAILED"]);
     apply(guarded.cluster.connect(), &deny("ann", Operation::Read, "t"));
     assert_eq!(errors(&ann.call(&next(2))), ["TOPIC_AUTHORIZATION_FAILED"]);
+}
+
+#[test]
+fn a_resting_partition_is_checked_again_when_acls_change() {
+    let guarded = Guarded::start("SASL_PLAINTEXT", &[AUTHORIZER]);
+    guarded.cluster.create_topic("t", 1, &[]);
+    apply(guarded.cluster.connect(), &allow("ann", Operation::Read, "t"));
+    let mut session = Session::by_id(guarded.plain_login("ann"));
+    assert_eq!(session.call(naming(&[(0, 0)])).unwrap(), ["0:"]);
+    assert_eq!(session.call(naming(&[])), Ok(vec![]));
+    apply(guarded.cluster.connect(), &deny("ann", Operation::Read, "t"));
+    assert_eq!(session.call(naming(&[])).unwrap(), ["0!29"]);
 }
 
 #[test]

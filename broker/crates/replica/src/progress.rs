@@ -42,6 +42,10 @@ impl Progress {
         self.caught_up_at.get_or_insert(now);
     }
 
+    pub fn note_caught_up(&mut self, now: Duration) {
+        self.caught_up_at = Some(now);
+    }
+
     pub fn set_active_epoch(&mut self, epoch: Option<BrokerEpoch>) {
         self.active_epoch = epoch;
         // What an earlier incarnation had may have gone with its page cache or its disk.

@@ -99,11 +99,45 @@ impl Client {
         version: i16,
         request: &R,
     ) -> Result<R::Response, ClientError> {
+        let sent = self.write(version, request).await?;
+        self.read::<R>(version, sent).await
+    }
+
+    /// The same, but if `haste` resolves before the response begins, another request follows, whose
+    /// answer is dropped. A Klamm leader then answers a follower's parked fetch at once.
+    pub async fn send_in_haste<R: Request>(
+        &mut self,
+        version: i16,
+        request: &R,
+        haste: impl Future<Output = ()>,
+    ) -> Result<R::Response, ClientError> {
+        let sent = self.write(version, request).await?;
+        let nudge = tokio::select! {
+            biased;
+            begun = self.stream.fill_buf() => begun.map(|_| None)?,
+            () = haste => Some(self.write(0, &ApiVersionsRequest::default()).await?),
+        };
+        let response = self.read::<R>(version, sent).await?;
+        if let Some(nudge) = nudge {
+            self.read::<ApiVersionsRequest>(0, nudge).await?;
+        }
+        Ok(response)
+    }
+
+    /// Returns the request's correlation id.
+    async fn write<R: Request>(&mut self, version: i16, request: &R) -> Result<i32, ClientError> {
         self.correlation_id = self.correlation_id.wrapping_add(1);
-        let expected = self.correlation_id;
-        let frame = encode_request(expected, &self.client_id, version, request)?.into_bytes()?;
-        self.stream.write_all(&frame).await?;
+        let frame = encode_request(self.correlation_id, &self.client_id, version, request)?;
+        self.stream.write_all(&frame.into_bytes()?).await?;
         self.stream.flush().await?;
+        Ok(self.correlation_id)
+    }
+
+    async fn read<R: Request>(
+        &mut self,
+        version: i16,
+        expected: i32,
+    ) -> Result<R::Response, ClientError> {
         let (received, response) = decode_response::<R>(self.read_frame().await?, version)?;
         if received != expected {
             return Err(ClientError::WrongCorrelationId { expected, received });

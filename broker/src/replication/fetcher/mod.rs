@@ -1,85 +1,69 @@
 //! Shares out the followed partitions among fetcher threads, `num.replica.fetchers` per leader.
 
+mod orders;
 mod pull;
 mod session;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch};
+use klamm_wire::{BrokerEpoch, BrokerId, TopicId};
 use tokio::sync::watch;
 use tracing::error;
 
+use self::orders::{Followed, Orders, Share, Source};
 use super::partition::Surroundings;
-use super::throttled_rate;
-use super::{Hosted, Partition};
+use super::{Hosted, HostedTopic, throttled_rate};
 use crate::threads;
+
+/// A leader, and a number among its fetchers.
+type Key = (BrokerId, usize);
 
 #[derive(Default)]
 pub(super) struct Fetchers {
-    /// By leader and number. A thread ends when its sender is dropped.
-    threads: BTreeMap<(BrokerId, usize), watch::Sender<Arc<Orders>>>,
+    /// A thread ends when its sender is dropped.
+    threads: BTreeMap<Key, watch::Sender<Arc<Orders>>>,
+    divided: HashMap<TopicId, Divided>,
 }
 
-/// What one fetcher copies, and from where.
-#[derive(PartialEq)]
-struct Orders {
-    leader: BrokerId,
-    /// Among the fetchers for that leader.
-    number: usize,
-    address: String,
-    my_epoch: BrokerEpoch,
-    /// Ordered by partition id.
-    partitions: Vec<Followed>,
-}
-
-struct Followed {
-    partition: Arc<Partition>,
-    epoch: LeaderEpoch,
-    /// In bytes per second, while the replica is throttled and out of sync.
-    throttled_to: Option<u64>,
-}
-
-impl PartialEq for Followed {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.partition, &other.partition)
-            && (self.epoch, self.throttled_to) == (other.epoch, other.throttled_to)
-    }
+struct Divided {
+    /// It is replaced whenever anything changes that its shares depend on.
+    topic: Arc<HostedTopic>,
+    shares: Vec<(Key, Share)>,
 }
 
 impl Fetchers {
     pub fn assign(&mut self, hosted: &Hosted, my_epoch: BrokerEpoch, shared: &Arc<Surroundings>) {
-        let (image, me) = (hosted.image(), shared.settings.node_id);
-        let mut shares: BTreeMap<_, Orders> = BTreeMap::new();
-        let partitions = hosted.topics().flat_map(|it| it.partitions().map(move |p| (it, p)));
-        for (topic, partition) in partitions {
-            let id = partition.name.id;
-            let Some(metadata) = image.partition(id) else { continue };
-            let leader = metadata.leader.filter(|&leader| leader != me);
-            let Some(leader) = leader.and_then(|leader| image.broker(leader)) else { continue };
-            // By position in the topic, so that other topics' changes move no partition.
-            let spread = (id.topic.0.as_u128() as usize).wrapping_add(id.index as usize);
-            let key = (leader.id, spread % hosted.settings.num_replica_fetchers);
-            let orders = shares.entry(key).or_insert_with(|| Orders {
-                leader: leader.id,
-                number: key.1,
-                address: leader.peer_address(),
-                my_epoch,
-                partitions: Vec::new(),
-            });
-            let epoch = metadata.leader_epoch;
-            let listed = (hosted.settings.follower_replication_throttled_rate)
-                .filter(|_| topic.settings.follower_throttled_replicas.contains(id.index, me));
-            let throttled_to = throttled_rate(&hosted.settings, metadata, me, listed);
-            orders.partitions.push(Followed { partition: partition.clone(), epoch, throttled_to });
+        let mut earlier = std::mem::take(&mut self.divided);
+        let mut shares: BTreeMap<Key, BTreeMap<TopicId, Share>> = BTreeMap::new();
+        for (&id, topic) in &hosted.topics {
+            let kept = earlier.remove(&id).filter(|it| Arc::ptr_eq(&it.topic, topic));
+            let divided = kept.unwrap_or_else(|| divide(topic, hosted));
+            for (key, share) in &divided.shares {
+                shares.entry(*key).or_default().insert(id, share.clone());
+            }
+            self.divided.insert(id, divided);
         }
 
         self.threads.retain(|key, _| shares.contains_key(key));
-        for (key @ (leader, number), mut orders) in shares {
-            orders.partitions.sort_unstable_by_key(|followed| followed.partition.name.id);
+        for (key @ (leader, number), topics) in shares {
+            let Some(address) = hosted.image().broker(leader).map(|it| it.peer_address()) else {
+                self.threads.remove(&key);
+                continue;
+            };
+            let orders = Orders { source: Source { leader, number, address, my_epoch }, topics };
+            let is_news = |old: &Orders| {
+                old.source != orders.source || old.differences(&orders).next().is_some()
+            };
             match self.threads.get(&key) {
-                Some(thread) if **thread.borrow() == orders => {}
-                Some(thread) => drop(thread.send_replace(Arc::new(orders))),
+                // Even orders that say the same are kept, since the next share their topics.
+                Some(thread) => {
+                    let is_news = is_news(&thread.borrow());
+                    thread.send_if_modified(|old| {
+                        *old = Arc::new(orders);
+                        is_news
+                    });
+                }
                 None => {
                     let (sender, receiver) = watch::channel(Arc::new(orders));
                     let name = format!("fetcher-{leader}-{number}");
@@ -91,4 +75,26 @@ impl Fetchers {
             }
         }
     }
+}
+
+fn divide(topic: &Arc<HostedTopic>, Hosted { settings, .. }: &Hosted) -> Divided {
+    let (me, mut shares) = (settings.node_id, BTreeMap::<Key, Vec<Followed>>::new());
+    for partition in topic.partitions() {
+        let id = partition.name.id;
+        let Some(metadata) = topic.metadata.partition(id.index) else { continue };
+        let Some(leader) = metadata.leader.filter(|&leader| leader != me) else { continue };
+        // By position in the topic, so that other topics' changes move no partition.
+        let spread = (id.topic.0.as_u128() as usize).wrapping_add(id.index as usize);
+        let listed = (settings.follower_replication_throttled_rate)
+            .filter(|_| topic.settings.follower_throttled_replicas.contains(id.index, me));
+        shares.entry((leader, spread % settings.num_replica_fetchers)).or_default().push(
+            Followed {
+                partition: partition.clone(),
+                epoch: metadata.leader_epoch,
+                throttled_to: throttled_rate(settings, metadata, me, listed),
+            },
+        );
+    }
+    let shares = shares.into_iter().map(|(key, share)| (key, share.into())).collect();
+    Divided { topic: topic.clone(), shares }
 }

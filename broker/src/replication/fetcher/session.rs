@@ -1,5 +1,7 @@
 //! A follower's side of a fetch session: its requests name only the partitions that have changed.
 
+use std::collections::{BTreeSet, HashMap};
+
 use klamm_wire::PartitionId;
 use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic, ForgottenTopic};
 
@@ -9,14 +11,20 @@ pub(super) struct Session {
     id: i32,
     /// 0 asks for a new session.
     epoch: i32,
-    /// What the leader remembers of each partition, by its position in the orders.
-    told: Vec<Option<FetchPartition>>,
+    /// What the leader remembers of each partition.
+    told: HashMap<PartitionId, FetchPartition>,
+    /// The partitions of which the leader may need to hear anew.
+    pub due: BTreeSet<PartitionId>,
 }
 
 impl Session {
-    pub fn restart(&mut self, partitions: usize) {
-        self.epoch = 0;
-        self.told = vec![None; partitions];
+    pub fn restart(&mut self, partitions: impl Iterator<Item = PartitionId>) {
+        (self.epoch, self.due) = (0, partitions.collect());
+        self.told.clear();
+    }
+
+    pub fn asked(&self, id: PartitionId) -> Option<&FetchPartition> {
+        self.told.get(&id)
     }
 
     pub fn request(&self) -> FetchRequest {
@@ -27,13 +35,16 @@ impl Session {
     pub fn tell(
         &mut self,
         request: &mut FetchRequest,
-        (position, id): (usize, PartitionId),
+        id: PartitionId,
         wanted: Option<FetchPartition>,
     ) {
-        if self.told[position] == wanted {
+        let before = match &wanted {
+            Some(wanted) => self.told.insert(id, wanted.clone()),
+            None => self.told.remove(&id),
+        };
+        if before == wanted {
             return;
         }
-        self.told[position].clone_from(&wanted);
         let (topic_id, FetchRequest { topics, forgotten_topics_data: forgotten, .. }) =
             (id.topic, request);
         match wanted {
@@ -54,14 +65,17 @@ impl Session {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.told.iter().all(Option::is_none)
+        self.told.is_empty()
     }
 
-    /// Takes in the id in a successful response.
+    /// Takes in the id in a successful response, once its partitions are dealt with.
     pub fn answered(&mut self, id: i32) {
         self.id = id;
         match id {
-            0 => self.restart(self.told.len()),
+            0 => {
+                self.epoch = 0;
+                self.due.extend(self.told.drain().map(|(id, _)| id));
+            }
             _ => self.epoch = self.epoch.checked_add(1).unwrap_or(1),
         }
     }

@@ -135,6 +135,7 @@ impl Partition {
         let now = clock::uptime();
         let isr_before = state.replica.leader().map(Leader::isr_size);
         let assigned = state.replica.assign(me, image, partition, min_isr, now);
+        state.waiters.stir(wakeups);
         if assigned == Assigned::NewEpoch {
             let (epoch, leads) = (partition.leader_epoch, state.replica.leader().is_ok());
             debug!(partition = %self.name, %epoch, leads, "new leader epoch");

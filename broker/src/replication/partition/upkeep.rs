@@ -10,6 +10,7 @@ use tracing::{error, info};
 
 use super::{Partition, State};
 use crate::clock;
+use crate::purgatory::Wakeups;
 
 impl Partition {
     /// Applies `flush.messages`, before the records can count as copied, and starts `flush.ms`.
@@ -70,9 +71,13 @@ impl Partition {
         self.lock().ok().map(|state| state.replica.log.checkpoint())
     }
 
-    pub(in crate::replication) fn apply_retention(self: &Arc<Self>) {
+    pub(in crate::replication) fn apply_retention(self: &Arc<Self>, wakeups: &mut Wakeups) {
         let Ok(mut state) = self.lock() else { return };
-        match state.replica.log.apply_retention(clock::wall_ms()) {
+        let applied = state.replica.log.apply_retention(clock::wall_ms());
+        if !matches!(applied, Ok(0)) {
+            state.waiters.stir(wakeups);
+        }
+        match applied {
             Ok(0) => {}
             Ok(segments) => {
                 let log_start = state.replica.log.start_offset();

@@ -179,6 +179,21 @@ impl Leader {
         }
     }
 
+    /// Whether the ISR has the follower, and its log is known to end at `offset`.
+    pub fn has_in_sync(&self, id: BrokerId, offset: Offset) -> bool {
+        self.isr.contains(&id) && self.follower(id).is_some_and(|it| it.end() == Some(offset))
+    }
+
+    /// Call it before the log grows from `log_end`. A follower that has everything need not keep
+    /// saying so, and its lag must start now, not at its last fetch.
+    pub fn start_lag(&mut self, log_end: Offset, now: Duration) {
+        for follower in &mut self.followers {
+            if follower.end() == Some(log_end) && self.isr.contains(&follower.id) {
+                follower.note_caught_up(now);
+            }
+        }
+    }
+
     /// Where the high watermark moves to from `current`, if it moves.
     pub fn next_high_watermark(
         &self,

@@ -46,6 +46,7 @@ impl Scene {
     }
 
     fn append(&mut self, records: i64) {
+        self.leader.start_lag(self.log_end, self.now);
         self.log_end = self.log_end + records;
     }
 
@@ -258,4 +259,20 @@ fn a_consumer_is_sent_only_to_an_in_sync_follower_that_holds_its_offset() {
     let chosen = [2, 3, 8, 9].map(|offset| scene.leader.follower_to_read(Offset(offset), |_| true));
     assert_eq!(chosen, [None, Some(BrokerId(1)), Some(BrokerId(1)), None]);
     assert_eq!(scene.leader.follower_to_read(Offset(5), |id| id != BrokerId(1)), None);
+}
+
+#[test]
+fn a_follower_that_had_everything_lags_only_from_the_next_append() {
+    let mut scene = Scene::new(&[0, 1, 2], 2, 0);
+    scene.fetch(1, 0);
+    scene.fetch(2, 0);
+    scene.wait(1000);
+    scene.append(1);
+    scene.wait(9);
+    assert_eq!(scene.proposed(), None);
+
+    scene.fetch(1, 1);
+    scene.append(1);
+    scene.wait(2);
+    assert_eq!(scene.proposed(), Some(vec![0, 1]));
 }

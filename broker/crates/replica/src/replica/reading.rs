@@ -76,12 +76,7 @@ impl<L: ReplicaLog> Replica<L> {
         from: Position,
         now: Duration,
     ) -> Result<Admitted, PartitionError> {
-        check_epoch(from.current_epoch, self.epoch())?;
-        match from.reader {
-            Reader::Consumer => _ = self.leader()?,
-            Reader::RoamingConsumer => {}
-            Reader::Follower(id, epoch) => self.leader()?.admit(id, epoch)?,
-        }
+        self.check_reader(from)?;
         Ok(match (self.locate(from)?, from.reader, &mut self.role) {
             (Some(parting), ..) => Admitted::Diverges(parting),
             (None, Reader::Follower(id, epoch), Role::Leader(leader)) if from.is_fresh => {
@@ -90,6 +85,30 @@ impl<L: ReplicaLog> Replica<L> {
             }
             _ => Admitted::Reads,
         })
+    }
+
+    /// Whether a reader has everything, all of it is committed, and reading again would change
+    /// nothing here. That holds until the log or the assignment changes.
+    pub fn is_settled(&self, from: Position) -> bool {
+        let is_known = match from.reader {
+            Reader::Follower(id, _) => {
+                self.leader().is_ok_and(|it| it.has_in_sync(id, from.offset))
+            }
+            Reader::Consumer | Reader::RoamingConsumer => true,
+        };
+        is_known
+            && [self.log.high_watermark(), self.log.end().offset] == [from.offset; 2]
+            && self.check_reader(from).is_ok()
+    }
+
+    fn check_reader(&self, from: Position) -> Result<(), PartitionError> {
+        check_epoch(from.current_epoch, self.epoch())?;
+        match from.reader {
+            Reader::Consumer => _ = self.leader()?,
+            Reader::RoamingConsumer => {}
+            Reader::Follower(id, epoch) => self.leader()?.admit(id, epoch)?,
+        }
+        Ok(())
     }
 
     pub fn visible_end(&self, reader: Reader) -> Offset {

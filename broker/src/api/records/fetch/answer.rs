@@ -7,6 +7,7 @@ use klamm_wire::messages::fetch::{
 use klamm_wire::{Offset, Records};
 
 use super::look::{Found, Look};
+use super::resting::Resting;
 use super::wanted::{Name, WantedPartition};
 use super::{Fetch, sessions_of};
 use crate::api::records::leader_hints;
@@ -17,13 +18,27 @@ impl Fetch {
     pub(super) fn answer(mut self, look: Look) {
         let (mut wanted, mut results) =
             (std::mem::take(&mut self.wanted), look.results.into_iter());
-        let mut responses = Vec::new();
+        let (mut responses, may_rest) = (Vec::new(), self.session.is_some() && wanted.by_id);
+        // The turn stays with the same partition, though others before it go to rest.
+        let (mut place, mut next_first) = (0, look.next_first);
         for topic in &mut wanted.topics {
-            let partitions: Vec<_> = (topic.partitions.iter_mut().zip(&mut results))
-                .filter_map(|(wanted, result)| self.untold(wanted, result))
-                .collect();
+            let (mut partitions, reads) = (Vec::new(), topic.partitions.len());
+            topic.partitions.retain_mut(|one| {
+                let result = results.next().expect("each awake partition was looked at");
+                let partition = result.as_ref().ok().map(|found| found.partition.clone());
+                let untold = self.untold(one, result);
+                let rests = partition.filter(|_| may_rest && untold.is_none()).is_some_and(|it| {
+                    let fresh = || Resting::under(look.hosted.image().acls());
+                    let position = self.position(&one.asked, false);
+                    wanted.resting.get_or_insert_with(fresh).add(one, &it, position)
+                });
+                next_first -= usize::from(rests && place < look.next_first);
+                place += 1;
+                partitions.extend(untold);
+                !rests
+            });
             if let Some(hosted) = look.hosted.topic(topic.name.key(wanted.by_id)) {
-                self.count(hosted, topic.partitions.len(), &partitions);
+                self.count(hosted, reads, &partitions);
             }
             if !partitions.is_empty() {
                 let Name(topic, topic_id) = topic.name.clone();
@@ -34,7 +49,7 @@ impl Fetch {
             self.broker.outbound.spend(look.throttled_bytes);
         }
         if let Some(id) = self.session {
-            wanted.first = look.next_first;
+            wanted.first = next_first;
             sessions_of(&self.broker, self.reader).end(id, wanted);
         }
         let session_id = self.session.unwrap_or(0);

@@ -1,4 +1,4 @@
-//! One look at every partition of a fetch.
+//! One look at every partition of a fetch that is not resting.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ pub(super) struct Look {
 }
 
 pub(super) struct Found {
-    partition: Arc<Partition>,
+    pub partition: Arc<Partition>,
     pub fetched: Fetched,
     /// Stands in for the records, if their file may not stay open.
     pub copy: Option<Bytes>,
@@ -46,8 +46,10 @@ pub(super) struct Found {
 }
 
 impl Fetch {
-    pub(super) fn look(&self, is_fresh: bool, wakeups: &mut Wakeups) -> Look {
-        let (count, hosted) = (self.wanted.len(), self.broker.hosted());
+    pub(super) fn look(&mut self, is_fresh: bool, wakeups: &mut Wakeups) -> Look {
+        let hosted = self.broker.hosted();
+        self.wanted.rouse_stirred(hosted.image().acls());
+        let count = self.wanted.awake_len();
         let first = self.wanted.first.checked_rem(count).unwrap_or(0);
         let mut look = Look {
             hosted,
@@ -101,13 +103,7 @@ impl Fetch {
         let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
         let max_bytes = size(self.request.max_bytes).min(hosted.settings.fetch_max_bytes);
         let read = Read {
-            from: Position {
-                reader: self.reader,
-                offset: asked.fetch_offset,
-                current_epoch: asked.current_leader_epoch,
-                last_fetched_epoch: asked.last_fetched_epoch,
-                is_fresh,
-            },
+            from: self.position(asked, is_fresh),
             isolation: self.isolation(),
             follower_start: asked.log_start_offset,
             max_bytes: (size(asked.partition_max_bytes).min(allowed_bytes))
@@ -139,6 +135,16 @@ impl Fetch {
         look.bytes += bytes;
         look.throttled_bytes += allowance.map_or(0, |_| bytes);
         Ok(Found { partition, fetched, copy, nearer, has_news, has_backlog })
+    }
+
+    pub(super) fn position(&self, asked: &FetchPartition, is_fresh: bool) -> Position {
+        Position {
+            reader: self.reader,
+            offset: asked.fetch_offset,
+            current_epoch: asked.current_leader_epoch,
+            last_fetched_epoch: asked.last_fetched_epoch,
+            is_fresh,
+        }
     }
 
     /// A follower in the consumer's rack, unless this broker is there itself (KIP-392).
@@ -187,8 +193,7 @@ fn has_stale_bounds(asked: &FetchPartition, fetched: &Fetched) -> bool {
 impl Look {
     pub fn cannot_wait(&self) -> bool {
         let may_wait = |found: &Found| !found.has_news && !found.has_backlog;
-        self.results.is_empty()
-            || self.bytes >= self.quota_bytes
+        self.bytes >= self.quota_bytes
             || !self.results.iter().all(|it| it.as_ref().is_ok_and(may_wait))
     }
 

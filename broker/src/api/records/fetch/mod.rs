@@ -2,6 +2,7 @@
 
 mod answer;
 mod look;
+mod resting;
 mod sessions;
 mod wanted;
 
@@ -20,7 +21,7 @@ use crate::clock;
 use crate::memory::Charge;
 use crate::metrics::Counted;
 use crate::purgatory::Wakeups;
-use crate::replication::{Isolation, Reader, await_change};
+use crate::replication::{Isolation, Reader, Watcher, await_change_or};
 
 const FIRST_WITH_RACK: i16 = 11;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
@@ -103,6 +104,8 @@ impl Fetch {
         let look = self.look(is_fresh, wakeups);
         if look.bytes >= self.request.min_bytes.try_into().unwrap_or(0)
             || look.cannot_wait()
+            || self.wanted.len() == 0
+            || self.reply.connection().haste.is_pressed()
             || Instant::now() >= self.deadline
             || !self.may_park()
         {
@@ -110,7 +113,12 @@ impl Fetch {
         }
         let (broker, seen) = (self.broker.clone(), look.into_seen(&self));
         let counted = Counted::new(&broker.metrics.parked_fetches);
-        await_change(&broker, seen, self.deadline, wakeups, move |wakeups| {
+        let bell = self.wanted.resting.as_ref().map(|resting| resting.bell.clone());
+        let connection = self.reply.connection().clone();
+        let watch_more = |watcher: &Arc<dyn Watcher>| {
+            connection.haste.watch(watcher) && bell.is_none_or(|bell| bell.watch(watcher))
+        };
+        await_change_or(&broker, seen, watch_more, self.deadline, wakeups, move |wakeups| {
             drop(counted);
             self.attempt(false, wakeups);
         });

@@ -2,10 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use klamm_metadata::access::Acls;
 use klamm_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
-use klamm_wire::{Offset, TopicId};
+use klamm_wire::{Offset, PartitionId, TopicId};
 
+use super::resting::Resting;
 use crate::replication::TopicKey;
 
 /// A partition's place in a parked fetch and on a waiting list.
@@ -15,7 +18,10 @@ const PARKED_PARTITION_BYTES: usize = 96;
 #[derive(Default)]
 pub(super) struct Wanted {
     pub by_id: bool,
+    /// Those that a fetch looks at.
     pub topics: Vec<WantedTopic>,
+    /// The others. Only sessions that name topics by id have any.
+    pub resting: Option<Resting>,
     /// The partition, counted over all topics, that is read first. It moves on within a session,
     /// since a full response favours the first.
     pub first: usize,
@@ -30,6 +36,7 @@ pub(super) struct WantedTopic {
     pub partitions: Vec<WantedPartition>,
 }
 
+#[derive(Clone)]
 pub(super) struct WantedPartition {
     pub asked: FetchPartition,
     /// The log's start and its high watermark, if the fetcher has been told them.
@@ -77,7 +84,7 @@ impl Wanted {
                 }
             }
         }
-        Self { by_id, topics, first: 0 }
+        Self { by_id, topics, resting: None, first: 0 }
     }
 
     /// Takes in an incremental request. A partition that it both names and forgets is forgotten.
@@ -91,6 +98,9 @@ impl Wanted {
             let partitions = partitions.into_iter().map(|index| (index, None));
             changes.entry(Name(topic, topic_id)).or_default().extend(partitions);
         }
+        self.rouse(changes.iter().flat_map(|(name, changes)| {
+            changes.keys().map(|&index| PartitionId { topic: name.1, index })
+        }));
         for topic in &mut self.topics {
             if let Some(changes) = changes.remove(&topic.name) {
                 topic.update(changes);
@@ -102,7 +112,30 @@ impl Wanted {
         self.topics.retain(|topic| !topic.partitions.is_empty());
     }
 
+    /// Brings back the resting partitions that may have something to tell.
+    pub fn rouse_stirred(&mut self, acls: &Arc<Acls>) {
+        let stirred = self.resting.as_mut().map(|resting| resting.stirred(acls));
+        self.rouse(stirred.into_iter().flatten());
+    }
+
+    fn rouse(&mut self, ids: impl Iterator<Item = PartitionId>) {
+        let Some(resting) = &mut self.resting else { return };
+        let mut roused: BTreeMap<TopicId, Vec<WantedPartition>> = BTreeMap::new();
+        for (topic, wanted) in ids.filter_map(|id| Some((id.topic, resting.remove(id)?))) {
+            roused.entry(topic).or_default().push(wanted);
+        }
+        for topic in &mut self.topics {
+            topic.partitions.extend(roused.remove(&topic.name.1).into_iter().flatten());
+        }
+        let topic = |(id, partitions)| WantedTopic { name: Name(String::new(), id), partitions };
+        self.topics.extend(roused.into_iter().map(topic));
+    }
+
     pub fn len(&self) -> usize {
+        self.awake_len() + self.resting.as_ref().map_or(0, Resting::len)
+    }
+
+    pub fn awake_len(&self) -> usize {
         self.topics.iter().map(|topic| topic.partitions.len()).sum()
     }
 
@@ -121,6 +154,7 @@ impl Wanted {
         };
         self.topics.capacity() * size_of::<WantedTopic>()
             + self.topics.iter().map(of_topic).sum::<usize>()
+            + self.resting.as_ref().map_or(0, Resting::memory_bytes)
     }
 }
 
@@ -128,6 +162,10 @@ impl WantedTopic {
     fn update(&mut self, mut changes: BTreeMap<i32, Option<FetchPartition>>) {
         self.partitions.retain_mut(|wanted| match changes.remove(&wanted.asked.partition) {
             Some(Some(asked)) => {
+                // What was told under the old epoch may have come too late to be heeded.
+                wanted
+                    .told
+                    .take_if(|_| asked.current_leader_epoch != wanted.asked.current_leader_epoch);
                 wanted.asked = asked;
                 true
             }
