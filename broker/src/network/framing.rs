@@ -180,10 +180,11 @@ mod tests {
 
     #[tokio::test]
     async fn the_start_of_the_next_frame_keeps_no_large_buffer_alive() {
-        let stream = [&[0, 0, 0xc0, 0][..], &[0; 0xc000], &[0, 0, 0]].concat();
+        let stream = [&[0, 1, 0, 0][..], &[0; 1 << 16], &[0, 0, 0]].concat();
         let mut frames = Frames::new(&stream[..]);
         let head = frames.head((1 << 20, "")).await.unwrap().unwrap();
-        assert!(frames.body(head, &Intake::new(1 << 20)).await.unwrap().0.is_unique());
+        let _frame = frames.body(head, &Intake::new(1 << 20)).await.unwrap();
+        assert!(frames.received.len() == 3 && frames.received.is_unique());
     }
 
     #[tokio::test]

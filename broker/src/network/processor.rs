@@ -178,7 +178,7 @@ impl Session {
 
     async fn enter_pipeline(&self, places: u32) -> io::Result<()> {
         let Self { broker, connection, pipeline, .. } = self;
-        let presses = connection.is_broker() && pipeline.available_permits() < places as usize;
+        let presses = places == PIPELINE_PLACES && pipeline.available_permits() < places as usize;
         if presses && let Some(parked) = connection.haste.press() {
             broker.channel.push_urgent(Job::Task(Box::new(|wakeups| parked.wake(wakeups))));
         }
@@ -206,7 +206,8 @@ impl Session {
     fn is_urgent(&self, header: &RequestHeader) -> bool {
         const FIRST_BETWEEN_BROKERS: i16 = 4;
         match header.api_key {
-            ApiKey::FETCH => self.connection.is_broker(),
+            // The second is what a follower hurries its fetch with.
+            ApiKey::FETCH | ApiKey::API_VERSIONS => self.connection.is_broker(),
             key @ ApiKey::WRITE_TXN_MARKERS => self.is_broker(key),
             key @ ApiKey::ADD_PARTITIONS_TO_TXN => {
                 header.api_version >= FIRST_BETWEEN_BROKERS && self.is_broker(key)

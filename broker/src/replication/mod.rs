@@ -19,7 +19,7 @@ mod worklist;
 use std::io;
 use std::sync::Arc;
 
-pub use bell::{Bell, Tripwire};
+pub use bell::Bell;
 pub use commit::{Pending, await_commit};
 pub use hosted::{Hosted, HostedTopic, TopicKey};
 pub use isr_keeper::Proposals;
@@ -28,7 +28,7 @@ pub use klamm_replica::{
 };
 pub use markers::{markers_response, write_markers};
 pub use parked::{Seen, await_change, await_change_or};
-pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Written};
+pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Tripwire, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;
 pub use throttle::{Throttle, throttled_rate};

@@ -19,8 +19,6 @@ pub(super) struct Waiters {
     followers: Watchers,
     consumers: Watchers,
     deletions: Watchers,
-    /// Readers that look again only after a change.
-    resting: Watchers,
     /// By the offset that the high watermark must reach.
     commits: BTreeMap<(Offset, CommitKey), Arc<ParkedCommit>>,
 }
@@ -41,20 +39,6 @@ impl Waiters {
 
     pub fn unwatch(&mut self, bound: Bound, watcher: &Arc<dyn Watcher>) {
         self.watchers(bound).remove(&identity(watcher));
-    }
-
-    pub fn rest(&mut self, watcher: &Arc<dyn Watcher>) {
-        self.resting.insert(identity(watcher), watcher.clone());
-    }
-
-    pub fn end_rest(&mut self, watcher: &Arc<dyn Watcher>) {
-        self.resting.remove(&identity(watcher));
-    }
-
-    /// Call it whenever the log's start, its end or its assignment may have changed. Readers rest
-    /// only where all is committed, so the high watermark cannot move before the end does.
-    pub fn stir(&mut self, wakeups: &mut Wakeups) {
-        wake_all(&mut self.resting, wakeups);
     }
 
     pub fn add_commit(&mut self, until: Offset, commit: &Arc<ParkedCommit>, position: usize) {
@@ -89,7 +73,6 @@ impl Waiters {
         wake_all(&mut self.followers, wakeups);
         wake_all(&mut self.consumers, wakeups);
         wake_all(&mut self.deletions, wakeups);
-        self.stir(wakeups);
     }
 
     fn watchers(&mut self, bound: Bound) -> &mut Watchers {

@@ -24,7 +24,10 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 const DELETE_LIMIT: Duration = Duration::from_secs(60);
 const STORE: &str = "metadata";
 const KLAMM_TRASH: &str = "deleted";
-const KAFKA_SETTINGS: &str = "log.segment.delete.delay.ms=0\nlog.initial.task.delay.ms=0\n";
+const KAFKA_SETTINGS: &str = "log.segment.delete.delay.ms=0
+    log.initial.task.delay.ms=0
+    replica.socket.receive.buffer.bytes=-1
+";
 
 /// What kafka-server-start.sh and kafka-run-class.sh pass by default.
 const KAFKA_JVM_FLAGS: &[&str] = &[

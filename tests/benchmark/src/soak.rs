@@ -70,7 +70,7 @@ fn step(
     table: &Topic,
     number: usize,
 ) -> Result<()> {
-    load.read_from(stream, positions, &load.produce(stream, STREAM, STREAM_EXTENT)?)?;
+    load.verify_from(stream, positions, &load.produce(stream, STREAM, STREAM_EXTENT)?)?;
     for _ in 0..KEYED_REQUESTS {
         let batch = Shape::USUAL.keyed_batch(|| Some(fastrand::u32(..KEYS).to_string()));
         load.write_to_all(table, &batch)?;

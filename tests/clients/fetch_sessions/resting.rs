@@ -1,5 +1,8 @@
 //! A session's partitions that have nothing new are not read, yet every change to one is told.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use klamm_wire::Offset;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic,
@@ -107,4 +110,20 @@ fn a_follower_takes_on_partitions_at_once_and_keeps_its_session() {
         reads(&cluster[0], "old") == before
     });
     assert_eq!(write("old"), 1);
+}
+
+#[test]
+fn a_resting_follower_lags_from_its_last_fetch_and_not_from_the_last_record() {
+    const LAG: Duration = Duration::from_secs(4);
+    let mut cluster =
+        Cluster::of_three(&["replica.lag.time.max.ms=4000", "broker.session.timeout.ms=60000"]);
+    let [leader, follower, other] = cluster.controller_and_others();
+    cluster.create_topic_on("t", &[leader, follower, other], &[]);
+    cluster[leader].connect().append("t", ACKS_ALL, &batch(&["a"]));
+    thread::sleep(LAG + LAG / 4);
+
+    let paused = Instant::now();
+    cluster[follower].pause();
+    cluster[leader].connect().append("t", ACKS_ALL, &batch(&["b"]));
+    assert!(paused.elapsed() > LAG / 2, "the ISR shrank after {:?}", paused.elapsed());
 }

@@ -42,8 +42,10 @@ impl Progress {
         self.caught_up_at.get_or_insert(now);
     }
 
-    pub fn note_caught_up(&mut self, now: Duration) {
-        self.caught_up_at = Some(now);
+    pub fn record_rest(&mut self, broker_epoch: BrokerEpoch, until: Duration) {
+        if self.last_fetch.is_some_and(|fetch| fetch.broker_epoch == broker_epoch) {
+            self.caught_up_at = self.caught_up_at.max(Some(until));
+        }
     }
 
     pub fn set_active_epoch(&mut self, epoch: Option<BrokerEpoch>) {

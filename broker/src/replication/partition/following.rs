@@ -38,7 +38,7 @@ impl Partition {
         let (partition, end) = (&self.name, fetched_from.offset);
         let high_watermark = state.replica.log.high_watermark();
         let followed = state.replica.follow(epoch, fetched_from, answer, clock::wall_ms());
-        state.waiters.stir(wakeups);
+        self.stir(&mut state, wakeups);
         if state.replica.log.high_watermark() != high_watermark {
             state.waiters.wake(Bound::KnownHighWatermark, wakeups);
         }

@@ -47,7 +47,7 @@ impl Partition {
         if !appended.duplicate {
             self.note_append(state, now);
             self.surroundings.trailing.add(self);
-            state.waiters.stir(wakeups);
+            self.stir(state, wakeups);
             state.waiters.wake(Bound::LogEnd, wakeups);
             self.advance_high_watermark(state, now, wakeups);
         }
@@ -80,7 +80,7 @@ impl Partition {
         }
         let offset = state.replica.delete_records(before)?;
         // The followers learn of the new start from the answers to their fetches.
-        state.waiters.stir(wakeups);
+        self.stir(&mut state, wakeups);
         state.waiters.wake(Bound::LogEnd, wakeups);
         state.waiters.wake(Bound::LowWatermark, wakeups);
         self.unlock_and_flush(state);

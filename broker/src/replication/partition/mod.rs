@@ -5,6 +5,7 @@ mod following;
 mod leading;
 mod lookups;
 mod reading;
+mod resting;
 mod upkeep;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use leading::Written;
 pub use lookups::OffsetQuery;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 pub use reading::{Fetched, Isolation, Read};
+pub use resting::Tripwire;
 use tracing::debug;
 pub(super) use upkeep::flush;
 
@@ -74,6 +76,7 @@ struct State {
     replica: Replica<Log>,
     settings: Arc<TopicSettings>,
     waiters: Waiters,
+    resting: resting::Resting,
     /// When the oldest record that no flush has begun on was appended.
     unflushed_since: Option<Duration>,
 }
@@ -86,7 +89,13 @@ impl Partition {
         surroundings: Arc<Surroundings>,
     ) -> Arc<Self> {
         let replica = Replica::new(log, surroundings.settings.replica_lag_time_max);
-        let state = State { replica, settings, waiters: Waiters::default(), unflushed_since: None };
+        let state = State {
+            replica,
+            settings,
+            waiters: Waiters::default(),
+            resting: Default::default(),
+            unflushed_since: None,
+        };
         let partition = Arc::new(Self {
             name,
             surroundings,
@@ -135,7 +144,7 @@ impl Partition {
         let now = clock::uptime();
         let isr_before = state.replica.leader().map(Leader::isr_size);
         let assigned = state.replica.assign(me, image, partition, min_isr, now);
-        state.waiters.stir(wakeups);
+        self.stir_later(state, wakeups);
         if assigned == Assigned::NewEpoch {
             let (epoch, leads) = (partition.leader_epoch, state.replica.leader().is_ok());
             debug!(partition = %self.name, %epoch, leads, "new leader epoch");
@@ -161,6 +170,7 @@ impl Partition {
     pub(super) fn stop(&self, wakeups: &mut Wakeups) -> Option<Log> {
         let mut state = self.state.lock().take()?;
         state.waiters.leadership_ended(wakeups);
+        self.stir(&mut state, wakeups);
         Some(state.replica.log)
     }
 

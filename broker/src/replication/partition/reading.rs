@@ -137,29 +137,6 @@ impl Partition {
         waits
     }
 
-    /// Wakes `watcher` at the next change of any kind, if the reader may rest until then.
-    pub(in crate::replication) fn rest(
-        &self,
-        position: Position,
-        log_start: Offset,
-        watcher: &Arc<dyn Watcher>,
-    ) -> bool {
-        let Ok(mut state) = self.lock() else { return false };
-        let log = &state.replica.log;
-        let rests = (log.start_offset(), log.last_stable_offset()) == (log_start, position.offset)
-            && state.replica.is_settled(position);
-        if rests {
-            state.waiters.rest(watcher);
-        }
-        rests
-    }
-
-    pub(in crate::replication) fn end_rest(&self, watcher: &Arc<dyn Watcher>) {
-        if let Ok(mut state) = self.lock() {
-            state.waiters.end_rest(watcher);
-        }
-    }
-
     pub(in crate::replication) fn unwatch(&self, bound: Bound, watcher: &Arc<dyn Watcher>) {
         if let Ok(mut state) = self.lock() {
             state.waiters.unwatch(bound, watcher);

@@ -75,7 +75,7 @@ impl Partition {
         let Ok(mut state) = self.lock() else { return };
         let applied = state.replica.log.apply_retention(clock::wall_ms());
         if !matches!(applied, Ok(0)) {
-            state.waiters.stir(wakeups);
+            self.stir_later(&state, wakeups);
         }
         match applied {
             Ok(0) => {}

@@ -1,9 +1,10 @@
 //! A cluster of each contender. Both stay up throughout, one idle while the other works.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use klamm_rig::process::Process;
+use klamm_rig::wait;
 
 use super::sheet::{Sheet, Target};
 use crate::cluster::{Cluster, Contender, Security};
@@ -11,6 +12,7 @@ use crate::report::Pair;
 use crate::{Options, warm_up};
 
 const IDLE_MIB: Target = Target::AtMost(20.0);
+const SETTLING: Duration = Duration::from_secs(3);
 
 pub struct Duel<'a> {
     pub options: &'a Options,
@@ -47,9 +49,10 @@ impl<'a> Duel<'a> {
         self.clusters.klamm.size()
     }
 
-    pub fn note_idle_memory(&self, sheet: &mut Sheet) -> Result<()> {
+    pub fn note_idle_memory(&self, when: &str, sheet: &mut Sheet) -> Result<()> {
+        wait::sleep(SETTLING)?;
         let resident = self.clusters.klamm.mean_per_broker(Process::resident_mib)?;
-        let name = format_args!("RF {}, idle: resident MiB per broker", self.brokers());
+        let name = format_args!("RF {}, idle {when}: resident MiB per broker", self.brokers());
         sheet.alone(name, IDLE_MIB, [resident]);
         Ok(())
     }

@@ -77,9 +77,10 @@ fn measure(plan: &Plan, options: &Options, sheet: &mut Sheet) -> Result<()> {
         let works = [(part, work), (Part::PerfTools, perf_tools::measure)];
         if works.iter().any(|&(part, _)| wants(part)) {
             let mut duel = Duel::start(brokers, Security::Plain, plan.rounds, options)?;
-            duel.note_idle_memory(sheet)?;
+            duel.note_idle_memory("at the start", sheet)?;
             let mut wanted = works.iter().filter(|&&(part, _)| wants(part));
             wanted.try_for_each(|(_, work)| work(&mut duel, sheet))?;
+            duel.note_idle_memory("after all that", sheet)?;
         }
     }
     for brokers in [1, 3].into_iter().filter(|_| wants(Part::Tls)) {

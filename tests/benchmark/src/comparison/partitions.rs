@@ -17,6 +17,7 @@ use crate::load::{Extent, Shape, Topic};
 const BROKERS: usize = 3;
 const PARTITIONS: usize = 50_000;
 const PARTITIONS_EACH: usize = 500;
+const TOPICS_PER_SAMPLE: usize = 5;
 const WORK: &str = "50,000 partitions";
 const FEWER: &str = "5,000";
 /// Until the last high watermarks are told and checkpointed.
@@ -42,7 +43,7 @@ pub fn measure(rounds: u32, options: &Options, sheet: &mut Sheet) -> Result<()> 
     };
     alone("resident KiB per idle replica", 10.0, many.resident_mib * 1024.0 / PARTITIONS as f64);
     alone("% of a core per idle broker", 5.0, many.idle_core_percent);
-    alone("open files per broker, without sockets", 4096.0, many.open_files);
+    alone("most open files of a broker, without sockets", 4096.0, many.open_files);
     alone("kill -9 of the controller until all are led, ms", 3000.0, many.failover_ms);
 
     let mut beside = |name, read: fn(&Figures) -> f64| {
@@ -66,13 +67,18 @@ fn hold(partitions: usize, rounds: u32, options: &Options) -> Result<Figures> {
         cluster.cpu_of(|| (0..partitions / PARTITIONS_EACH).map(create).collect())?;
     eprintln!("{partitions} partitions: writing a record to each");
     let batch = Shape::SINGLE.batch();
-    topics.iter().try_for_each(|topic| load.write_to_all(topic, &batch).map(drop))?;
+    let mut open_files = 0;
+    for some in topics.chunks(TOPICS_PER_SAMPLE) {
+        some.iter().try_for_each(|topic| load.write_to_all(topic, &batch).map(drop))?;
+        for broker in &cluster.brokers {
+            open_files = open_files.max(broker.open_files()?.files);
+        }
+    }
 
     eprintln!("{partitions} partitions: idling");
     wait::sleep(SETTLING)?;
     let ((), idle_cpu) = cluster.cpu_of(|| wait::sleep(IDLING))?;
     let resident_mib = cluster.mean_per_broker(Process::resident_mib)? - empty_mib;
-    let open_files = cluster.mean_per_broker(|broker| Ok(broker.open_files()?.files as f64))?;
 
     eprintln!("{partitions} partitions: producing");
     let busy_turn = |round| {
@@ -80,7 +86,7 @@ fn hold(partitions: usize, rounds: u32, options: &Options) -> Result<Figures> {
             // What the topic's creation set off is no cost of its records.
             wait::sleep(Duration::from_secs(1))?;
             let (sent, cpu) = cluster.cpu_of(|| load.produce(topic, USUAL, TURN))?;
-            load.read_back(topic, &sent)?;
+            load.verify(topic, &sent)?;
             Ok(cpu.as_micros() as f64 / sent.records() as f64)
         })
     };
@@ -91,7 +97,7 @@ fn hold(partitions: usize, rounds: u32, options: &Options) -> Result<Figures> {
         creation_cpu_s: creation_cpu.as_secs_f64(),
         resident_mib,
         idle_core_percent: 100.0 * idle_cpu.div_duration_f64(IDLING) / BROKERS as f64,
-        open_files,
+        open_files: open_files as f64,
         cpu_us_per_record,
         failover_ms: fail_over(&mut cluster, &mut topics)?,
     })

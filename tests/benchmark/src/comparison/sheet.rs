@@ -109,7 +109,7 @@ impl Row {
         let result = median(rounds.iter().map(Reading::result));
         let met = match target {
             Target::AtLeast(least) => result >= least,
-            Target::AtMost(most) => result <= most,
+            Target::AtMost(most) => (0.0..=most).contains(&result),
         };
         Self { name, beside, target, result, met, rounds }
     }

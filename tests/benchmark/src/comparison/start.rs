@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use klamm_rig::process::{Process, Signal};
 
-use super::sheet::{LINEAR, Sheet, Target};
+use super::sheet::{Sheet, Target, UNMOVED};
 use crate::Options;
 use crate::cluster::Cluster;
 use crate::load::{Shape, Topic};
 
 const TOPICS: usize = 10;
 const PARTITIONS_EACH: usize = 100;
-const WORK: &str = "start with 10 GiB in 1,000 partitions";
+const WORK: &str = "start with 10 GiB cached in 1,000 partitions";
 
 /// A broker with 1,000 partitions.
 struct Filled {
@@ -43,8 +43,8 @@ pub fn measure(rounds: u32, options: &Options, sheet: &mut Sheet) -> Result<()> 
         within,
         [after_crash],
     );
-    sheet.beside(format_args!("{WORK}: ms"), "1 GiB", LINEAR, large.into_iter().zip(small));
-    sheet.beside(format_args!("{WORK}: resident MiB"), "1 GiB", LINEAR, [(large_mib, small_mib)]);
+    sheet.beside(format_args!("{WORK}: ms"), "1 GiB", UNMOVED, large.into_iter().zip(small));
+    sheet.beside(format_args!("{WORK}: resident MiB"), "1 GiB", UNMOVED, [(large_mib, small_mib)]);
     Ok(())
 }
 

@@ -146,7 +146,8 @@ fn take_turn(turn: &Turn, traffic: Traffic) -> Result<Figures> {
     cluster.with_topic(&turn.name, traffic.partitions, |topic| {
         cluster.reset_peaks()?;
         let (sent, cpu) = cluster.cpu_of(|| cluster.load.produce(topic, traffic, extent(turn)))?;
-        let passes = (0..READ_PASSES).map(|_| cluster.load.read_back(topic, &sent));
+        cluster.load.verify(topic, &sent)?;
+        let passes = (0..READ_PASSES).map(|_| cluster.load.time_reading(topic, &sent));
         let read_time = passes.sum::<Result<Duration>>()? / READ_PASSES;
         let records = sent.records() as f64;
         Ok(Figures {

@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use tokio::sync::Semaphore;
 use tokio::try_join;
 
-use super::consume::{Unread, read};
+use super::consume::{Depth, Unread, read};
 use super::link::Link;
 use super::produce::check_acknowledged;
 use super::{Generator, Shape, Topic};
@@ -69,7 +69,7 @@ impl Generator {
             });
             let sending = senders.into_iter().zip(&due).map(|(it, due)| send(it, due, each));
             let reading = (consumers.into_iter())
-                .map(|(link, unread)| read(link, topic, unread, &batch, arrived));
+                .map(|(link, unread)| read(link, topic, unread, (&batch, Depth::Bodies), arrived));
             self.run("pacing", async { try_join!(try_join_all(sending), try_join_all(reading)) })
         })?;
         let mut latencies = latencies.into_inner();

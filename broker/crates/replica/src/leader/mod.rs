@@ -184,13 +184,10 @@ impl Leader {
         self.isr.contains(&id) && self.follower(id).is_some_and(|it| it.end() == Some(offset))
     }
 
-    /// Call it before the log grows from `log_end`. A follower that has everything need not keep
-    /// saying so, and its lag must start now, not at its last fetch.
-    pub fn start_lag(&mut self, log_end: Offset, now: Duration) {
-        for follower in &mut self.followers {
-            if follower.end() == Some(log_end) && self.isr.contains(&follower.id) {
-                follower.note_caught_up(now);
-            }
+    /// Notes that a follower still had everything at a fetch that did not name this partition.
+    pub fn record_rest(&mut self, (id, epoch): (BrokerId, BrokerEpoch), until: Duration) {
+        if let Some(follower) = self.followers.iter_mut().find(|follower| follower.id == id) {
+            follower.record_rest(epoch, until);
         }
     }
 

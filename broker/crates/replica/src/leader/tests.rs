@@ -46,7 +46,6 @@ impl Scene {
     }
 
     fn append(&mut self, records: i64) {
-        self.leader.start_lag(self.log_end, self.now);
         self.log_end = self.log_end + records;
     }
 
@@ -262,17 +261,15 @@ fn a_consumer_is_sent_only_to_an_in_sync_follower_that_holds_its_offset() {
 }
 
 #[test]
-fn a_follower_that_had_everything_lags_only_from_the_next_append() {
+fn a_resting_follower_lags_from_the_last_fetch_of_its_session() {
     let mut scene = Scene::new(&[0, 1, 2], 2, 0);
     scene.fetch(1, 0);
     scene.fetch(2, 0);
     scene.wait(1000);
     scene.append(1);
+    scene.leader.record_rest((BrokerId(1), BrokerEpoch(2)), scene.now);
+    scene.leader.record_rest((BrokerId(2), BrokerEpoch(3)), Duration::from_secs(500));
+    scene.leader.record_rest((BrokerId(2), BrokerEpoch(1)), scene.now);
     scene.wait(9);
-    assert_eq!(scene.proposed(), None);
-
-    scene.fetch(1, 1);
-    scene.append(1);
-    scene.wait(2);
     assert_eq!(scene.proposed(), Some(vec![0, 1]));
 }

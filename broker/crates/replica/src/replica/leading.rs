@@ -49,9 +49,6 @@ impl<L: ReplicaLog> Replica<L> {
         now_ms: i64,
     ) -> Result<(Appended, Uncommitted), PartitionError> {
         let epoch = self.leader()?.epoch();
-        if let Role::Leader(leader) = &mut self.role {
-            leader.start_lag(self.log.end().offset, now);
-        }
         let header = write.batch.header;
         let producer = header.producer_id.known().filter(|_| header.base_sequence >= 0);
         let in_doubt = write.after_refusals || epoch > LeaderEpoch(0);

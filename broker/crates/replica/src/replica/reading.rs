@@ -101,6 +101,13 @@ impl<L: ReplicaLog> Replica<L> {
             && self.check_reader(from).is_ok()
     }
 
+    /// A reader that was [settled](Self::is_settled) is no longer, and last fetched at `fetched_at`.
+    pub fn end_rest(&mut self, reader: Reader, fetched_at: Duration) {
+        if let (Reader::Follower(id, epoch), Role::Leader(leader)) = (reader, &mut self.role) {
+            leader.record_rest((id, epoch), fetched_at);
+        }
+    }
+
     fn check_reader(&self, from: Position) -> Result<(), PartitionError> {
         check_epoch(from.current_epoch, self.epoch())?;
         match from.reader {

@@ -28,7 +28,7 @@ impl Fetch {
                 let partition = result.as_ref().ok().map(|found| found.partition.clone());
                 let untold = self.untold(one, result);
                 let rests = partition.filter(|_| may_rest && untold.is_none()).is_some_and(|it| {
-                    let fresh = || Resting::under(look.hosted.image().acls());
+                    let fresh = || Resting::new(self.reader, look.hosted.image().acls());
                     let position = self.position(&one.asked, false);
                     wanted.resting.get_or_insert_with(fresh).add(one, &it, position)
                 });
@@ -37,6 +37,7 @@ impl Fetch {
                 partitions.extend(untold);
                 !rests
             });
+            topic.partitions.shrink_to(2 * topic.partitions.len());
             if let Some(hosted) = look.hosted.topic(topic.name.key(wanted.by_id)) {
                 self.count(hosted, reads, &partitions);
             }

@@ -65,6 +65,9 @@ pub fn fetch(context: Context, mut request: FetchRequest, reply: Reply<FetchRequ
             Ok(begun) => begun,
             Err(error_code) => return reply.send(&refuse(error_code)),
         };
+    if let Some(resting) = wanted.resting.as_ref().filter(|it| it.bell.reader == reader) {
+        resting.bell.note_fetch(clock::uptime());
+    }
     let deadline = Instant::now() + clock::timeout(request.max_wait_ms).min(MAX_WAIT);
     let broker = context.broker.clone();
     let fetch =
@@ -102,10 +105,11 @@ impl Fetch {
 
     fn attempt(mut self, is_fresh: bool, wakeups: &mut Wakeups) {
         let look = self.look(is_fresh, wakeups);
+        let is_follower = matches!(self.reader, Reader::Follower(..));
         if look.bytes >= self.request.min_bytes.try_into().unwrap_or(0)
             || look.cannot_wait()
             || self.wanted.len() == 0
-            || self.reply.connection().haste.is_pressed()
+            || (is_follower && self.reply.connection().haste.is_pressed())
             || Instant::now() >= self.deadline
             || !self.may_park()
         {
@@ -116,7 +120,8 @@ impl Fetch {
         let bell = self.wanted.resting.as_ref().map(|resting| resting.bell.clone());
         let connection = self.reply.connection().clone();
         let watch_more = |watcher: &Arc<dyn Watcher>| {
-            connection.haste.watch(watcher) && bell.is_none_or(|bell| bell.watch(watcher))
+            (!is_follower || connection.haste.watch(watcher))
+                && bell.is_none_or(|bell| bell.watch(watcher))
         };
         await_change_or(&broker, seen, watch_more, self.deadline, wakeups, move |wakeups| {
             drop(counted);

@@ -8,10 +8,11 @@ use klamm_metadata::access::Acls;
 use klamm_wire::PartitionId;
 
 use super::wanted::WantedPartition;
-use crate::replication::{Bell, Partition, Position, Tripwire};
+use crate::replication::{Bell, Partition, Position, Reader, Tripwire};
 
 /// With its tripwire, its place on the partition's list, and the map's spare room.
-const PARTITION_BYTES: usize = 2 * size_of::<WantedPartition>() + 128;
+pub(super) const RESTING_PARTITION_BYTES: usize = 2 * size_of::<WantedPartition>() + 128;
+const MIN_CAPACITY: usize = 32;
 
 pub(super) struct Resting {
     pub bell: Arc<Bell>,
@@ -21,8 +22,8 @@ pub(super) struct Resting {
 }
 
 impl Resting {
-    pub fn under(acls: &Arc<Acls>) -> Self {
-        Self { bell: Arc::default(), partitions: HashMap::new(), acls: acls.clone() }
+    pub fn new(reader: Reader, acls: &Arc<Acls>) -> Self {
+        Self { bell: Arc::new(Bell::new(reader)), partitions: HashMap::new(), acls: acls.clone() }
     }
 
     /// Returns whether the partition now rests.
@@ -34,13 +35,18 @@ impl Resting {
     ) -> bool {
         let is_told = |&(_, high_watermark): &(_, _)| high_watermark == position.offset;
         let Some((log_start, _)) = wanted.told.filter(is_told) else { return false };
-        let Some(tripwire) = self.bell.wire(partition, position, log_start) else { return false };
+        let Some(tripwire) = partition.rest(position, log_start, &self.bell) else { return false };
         self.partitions.insert(partition.name.id, (wanted.clone(), tripwire));
         true
     }
 
     pub fn remove(&mut self, id: PartitionId) -> Option<WantedPartition> {
-        self.partitions.remove(&id).map(|(wanted, _)| wanted)
+        let (wanted, _) = self.partitions.remove(&id)?;
+        // The session is charged for the partitions that it has, not those that it once had.
+        if self.partitions.capacity() > 4 * self.len() + MIN_CAPACITY {
+            self.partitions.shrink_to_fit();
+        }
+        Some(wanted)
     }
 
     /// Those that must be looked at again, now that `acls` are in force.
@@ -58,6 +64,6 @@ impl Resting {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.len() * PARTITION_BYTES
+        self.len() * RESTING_PARTITION_BYTES
     }
 }

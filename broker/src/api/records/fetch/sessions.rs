@@ -24,6 +24,7 @@ struct Cache {
     bytes: usize,
     max_bytes: usize,
     swept_at: Duration,
+    ended: Vec<Slot>,
 }
 
 struct Slot {
@@ -39,7 +40,22 @@ struct Slot {
 impl FetchSessions {
     pub fn new(max_slots: usize, max_bytes: usize) -> Self {
         let (slots, swept_at) = (HashMap::new(), Duration::ZERO);
-        Self(Mutex::new(Cache { slots, max_slots, bytes: 0, max_bytes, swept_at }))
+        Self(Mutex::new(Cache {
+            slots,
+            max_slots,
+            bytes: 0,
+            max_bytes,
+            swept_at,
+            ended: Vec::new(),
+        }))
+    }
+
+    /// Drops the sessions that `change` ends outside the lock, since that locks their partitions.
+    fn change<T>(&self, change: impl FnOnce(&mut Cache) -> T) -> T {
+        let mut cache = self.0.lock();
+        let (outcome, _ended) = (change(&mut cache), std::mem::take(&mut cache.ended));
+        drop(cache);
+        outcome
     }
 
     pub fn count(&self) -> usize {
@@ -61,21 +77,23 @@ impl FetchSessions {
         let forgotten = std::mem::take(&mut request.forgotten_topics_data);
         if matches!(epoch, OPEN | CLOSE) {
             if id != 0 {
-                self.0.lock().remove(id);
+                self.change(|cache| cache.remove(id));
             }
             let wanted = Wanted::new(topics, by_id);
             let bytes = (epoch == OPEN).then(|| wanted.memory_bytes());
-            return Ok((wanted, bytes.and_then(|bytes| self.0.lock().open(owner, bytes, now))));
+            return Ok((
+                wanted,
+                bytes.and_then(|bytes| self.change(|cache| cache.open(owner, bytes, now))),
+            ));
         }
 
         let mut wanted = self.0.lock().lend(id, epoch, by_id, now)?;
         wanted.update(topics, forgotten);
         let (partitions, bytes) = (wanted.len(), wanted.memory_bytes());
-        let mut cache = self.0.lock();
-        if (1..=max_partitions).contains(&partitions) && cache.resize(id, bytes) {
+        if (1..=max_partitions).contains(&partitions) && self.0.lock().resize(id, bytes) {
             return Ok((wanted, Some(id)));
         }
-        cache.remove(id);
+        self.change(|cache| cache.remove(id));
         match partitions {
             0 => Ok((wanted, None)),
             _ => Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
@@ -136,12 +154,17 @@ impl Cache {
     }
 
     fn remove_all(&mut self, matches: impl Fn(&Slot) -> bool) {
-        let removed = self.slots.extract_if(|_, slot| matches(slot));
-        self.bytes -= removed.map(|(_, slot)| slot.bytes).sum::<usize>();
+        for (_, slot) in self.slots.extract_if(|_, slot| matches(slot)) {
+            self.bytes -= slot.bytes;
+            self.ended.push(slot);
+        }
     }
 
     fn remove(&mut self, id: i32) {
-        self.bytes -= self.slots.remove(&id).map_or(0, |slot| slot.bytes);
+        if let Some(slot) = self.slots.remove(&id) {
+            self.bytes -= slot.bytes;
+            self.ended.push(slot);
+        }
     }
 }
 

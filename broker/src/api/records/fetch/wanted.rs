@@ -8,7 +8,7 @@ use klamm_metadata::access::Acls;
 use klamm_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
 use klamm_wire::{Offset, PartitionId, TopicId};
 
-use super::resting::Resting;
+use super::resting::{RESTING_PARTITION_BYTES, Resting};
 use crate::replication::TopicKey;
 
 /// A partition's place in a parked fetch and on a waiting list.
@@ -147,10 +147,15 @@ impl Wanted {
 
     /// What it takes while its fetch is parked.
     pub fn memory_bytes(&self) -> usize {
+        // A session that fits must still fit once its partitions rest.
+        let beyond_bytes = match self.by_id {
+            true => RESTING_PARTITION_BYTES - size_of::<WantedPartition>(),
+            false => PARKED_PARTITION_BYTES,
+        };
         let of_topic = |topic: &WantedTopic| {
             topic.name.0.len()
                 + topic.partitions.capacity() * size_of::<WantedPartition>()
-                + topic.partitions.len() * PARKED_PARTITION_BYTES
+                + topic.partitions.len() * beyond_bytes
         };
         self.topics.capacity() * size_of::<WantedTopic>()
             + self.topics.iter().map(of_topic).sum::<usize>()
