@@ -76,6 +76,8 @@ fn hold(partitions: usize, rounds: u32, options: &Options) -> Result<Figures> {
     }
 
     eprintln!("{partitions} partitions: idling");
+    // Or the kernel would write all those files back in the middle of the busy topic's turns.
+    rustix::fs::sync();
     wait::sleep(SETTLING)?;
     let ((), idle_cpu) = cluster.cpu_of(|| wait::sleep(IDLING))?;
     let resident_mib = cluster.mean_per_broker(Process::resident_mib)? - empty_mib;
