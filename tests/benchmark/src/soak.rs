@@ -17,9 +17,10 @@ const BROKERS: usize = 3;
 const PARTITIONS: usize = 12;
 const SETTINGS: &str = "log.retention.check.interval.ms=2000
     log.cleaner.backoff.ms=2000
-    log.cleaner.delete.retention.ms=10000
     offsets.topic.segment.bytes=1048576";
 const SMALL_SEGMENTS: (&str, &str) = ("segment.bytes", "1048576");
+/// The offsets topic would keep those of deleted groups for a day, and so not level off within the run.
+const BRIEF_TOMBSTONES: (&str, &str) = ("delete.retention.ms", "10000");
 
 /// What each step does.
 const STEP: Duration = Duration::from_secs(1);
@@ -49,6 +50,7 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
         |name, policy| cluster.load.create_topic(name, PARTITIONS, &[SMALL_SEGMENTS, policy]);
     let stream = create("stream", ("retention.bytes", "4194304"))?;
     let table = create("table", ("cleanup.policy", "compact"))?;
+    cluster.load.configure_topic("__consumer_offsets", BRIEF_TOMBSTONES)?;
 
     let (start, mut samples, mut positions) = (Instant::now(), Vec::new(), [0; PARTITIONS]);
     while start.elapsed() < Duration::from_mins(plan.minutes.into()) {

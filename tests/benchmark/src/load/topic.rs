@@ -8,6 +8,9 @@ use klamm_wire::messages::create_topics::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
 };
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
+use klamm_wire::messages::incremental_alter_configs::{
+    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
+};
 use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
 };
@@ -19,6 +22,7 @@ use super::Generator;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const LATEST: i64 = -1;
+const TOPIC_RESOURCE: i8 = 2;
 
 pub struct Topic {
     pub name: String,
@@ -92,6 +96,23 @@ impl Generator {
             let topic = Topic { name: name.into(), id: created.topic_id, leaders };
             self.ends(&topic).await?;
             Ok(topic)
+        })
+    }
+
+    pub fn configure_topic(&self, topic: &str, (name, value): (&str, &str)) -> Result<()> {
+        let config =
+            AlterableConfig { name: name.into(), value: Some(value.into()), ..Default::default() };
+        let resources = vec![AlterConfigsResource {
+            resource_type: TOPIC_RESOURCE,
+            resource_name: topic.into(),
+            configs: vec![config],
+        }];
+        let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
+        self.run(&format!("setting {name} of {topic}"), async {
+            let response = self.call(0, &request).await?;
+            let code = response.responses.first().context("the response is empty")?.error_code;
+            ensure!(code.is_ok(), "{code}");
+            Ok(())
         })
     }
 
