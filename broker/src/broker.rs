@@ -12,7 +12,7 @@ use tokio::sync::SetOnce;
 
 use crate::api::FetchSessions;
 use crate::cluster::Cluster;
-use crate::groups::Groups;
+use crate::groups::{Backlogs, Groups};
 use crate::limits::Limits;
 use crate::memory::Memory;
 use crate::metrics::Metrics;
@@ -35,6 +35,7 @@ pub struct Broker {
     /// Apart, so that consumers cannot crowd them out.
     pub follower_sessions: FetchSessions,
     pub groups: Groups,
+    pub backlogs: Backlogs,
     pub transactions: Transactions,
     pub channel: RequestChannel,
     pub memory: Arc<Memory>,
@@ -84,6 +85,7 @@ impl Broker {
             consumer_sessions,
             follower_sessions,
             groups: Groups::default(),
+            backlogs: Backlogs::new(Handle::current()),
             transactions,
             channel,
             memory: Arc::new(Memory::new(limits)),

@@ -5,6 +5,7 @@ mod broker;
 mod clock;
 pub mod cluster;
 mod coordination;
+mod courier;
 mod groups;
 mod http;
 mod limits;

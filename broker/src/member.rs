@@ -33,6 +33,7 @@ impl LocalReplicas for Member {
         self.broker.transactions.apply(&self.broker, &mut wakeups);
         wakeups.run();
         let Some(hosted) = self.broker.replicas.hosted() else { return };
+        self.broker.backlogs.forget_departed(hosted.image());
         self.live_listeners.follow(&hosted.settings, &self.broker, &self.pools);
         if let Err(error) = self.pools.resize(&hosted.settings) {
             error!(%error, "cannot start all of num.io.threads and num.network.threads");

@@ -137,7 +137,7 @@ fn bind(
 
 async fn serve(member: Member) -> ClusterError {
     let broker = member.broker.clone();
-    if let Err(error) = broker.cluster.join(Arc::new(member)).await {
+    if let Err(error) = broker.cluster.join(Arc::new(member), broker.metrics.store.clone()).await {
         return error;
     }
     broker.start_serving();

@@ -31,7 +31,7 @@ pub(super) fn open<R: klamm_wire::Request>(
     request: Request,
     limits: DecodeLimits,
 ) -> Option<(R, Reply<R>, Option<Room>)> {
-    let Request { header, body, responder, room } = request;
+    let Request { header, body, responder, room, .. } = request;
     let version = header.api_version;
     let reply = Reply::new(broker, header, responder);
     match R::decode_within(body, version, limits) {

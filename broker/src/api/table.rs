@@ -34,7 +34,7 @@ static ROWS: LazyLock<BTreeMap<ApiKey, &Row>> = LazyLock::new(|| {
 
 /// What ApiVersions advertises, by key.
 pub fn served() -> impl Iterator<Item = &'static Api> {
-    ROWS.values().map(|row| &row.api)
+    ROWS.values().map(|row| &row.api).filter(|api| !api.key.is_private())
 }
 
 pub(super) fn dispatch(context: Context, request: Request) {

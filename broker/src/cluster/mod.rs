@@ -45,6 +45,7 @@ use self::founding::find_or_found;
 pub use self::local::LocalReplicas;
 use self::local::MetadataThread;
 use self::store::{Store, StoredHead};
+use crate::metrics::StoreMetrics;
 use crate::security::Gate;
 
 /// Each call to a remote controller has a connection of its own.
@@ -134,8 +135,12 @@ impl Cluster {
 
     /// Returns once this broker is registered and unfenced, and has applied a view that says so.
     /// Waits out an outage of the store. The listeners must be accepting already.
-    pub async fn join(self: &Arc<Self>, local: Arc<dyn LocalReplicas>) -> Result<(), ClusterError> {
-        let store = Store::open(&self.settings).await?;
+    pub(crate) async fn join(
+        self: &Arc<Self>,
+        local: Arc<dyn LocalReplicas>,
+        metrics: StoreMetrics,
+    ) -> Result<(), ClusterError> {
+        let store = Store::open(&self.settings, metrics).await?;
         let thread = MetadataThread::spawn(local)?;
         let copy = thread.run(VolumeCopy::open).await??;
         let (cluster_id, founded) =

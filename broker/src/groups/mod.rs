@@ -1,5 +1,6 @@
 //! Consumer groups: the group coordinator, run on the `__consumer_offsets` partitions led here.
 
+mod backlogs;
 mod markers;
 
 use std::io;
@@ -13,6 +14,7 @@ use klamm_coordinator::{Cluster, Effects};
 use klamm_metadata::OFFSETS_TOPIC;
 use klamm_settings::BrokerSettings;
 
+pub use self::backlogs::{Backlog, Backlogs, Times};
 pub use self::markers::write_marker;
 use crate::broker::Broker;
 pub use crate::coordination::{Catalog, Turn};

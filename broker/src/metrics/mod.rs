@@ -1,24 +1,40 @@
-//! Prometheus metrics, under the names that Strimzi's dashboards use for Kafka's own. This file
-//! has those that events update; their handles are resolved once, not for each request.
+//! Prometheus metrics, under the names that Strimzi's dashboards use for those of Kafka and Kafka
+//! Exporter. This file has the ones that events update. The rest are read off the broker's state at
+//! each scrape, so the series of what is deleted or has moved go away by themselves.
 
-mod snapshot;
+mod groups;
+mod idleness;
+mod latency;
+mod page;
+mod store;
+mod summary;
+mod topics;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_wire::ApiKey;
+use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::process_collector::ProcessCollector;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
 
+pub use self::idleness::Idleness;
+pub use self::latency::{Latencies, RequestKind, Timeline};
+use self::page::Page;
+pub use self::store::StoreMetrics;
+pub use self::topics::TopicMetrics;
 use crate::api;
 use crate::broker::Broker;
 
 pub struct Metrics {
     registry: Registry,
     requests: BTreeMap<i16, IntCounter>,
-    /// In the order of [`TOPIC_COUNTERS`].
-    by_topic: [IntCounterVec; 7],
+    /// By index. One that is taken out keeps its counts, for its successor.
+    processors: Mutex<Vec<Arc<ProcessorMetrics>>>,
+    pub queued_responses: IntGauge,
+    pub store: StoreMetrics,
     connections: IntGaugeVec,
     failed_authentications: IntCounterVec,
     expiries: IntGaugeVec,
@@ -32,24 +48,11 @@ pub struct Metrics {
     pub parked_fetches: IntGauge,
 }
 
-const TOPIC_COUNTERS: [(&str, &str); 7] = [
-    ("messagesin", "Records that producers have written."),
-    ("bytesin", "Bytes that producers have written."),
-    ("bytesout", "Bytes that consumers have fetched."),
-    ("totalproducerequests", "Writes to a partition."),
-    ("failedproducerequests", "Writes to a partition that were refused."),
-    ("totalfetchrequests", "Reads of a partition."),
-    ("failedfetchrequests", "Reads of a partition that were refused."),
-];
-
-pub struct TopicMetrics {
-    pub messages_in: IntCounter,
-    pub bytes_in: IntCounter,
-    pub bytes_out: IntCounter,
-    pub produce_requests: IntCounter,
-    pub failed_produce_requests: IntCounter,
-    pub fetch_requests: IntCounter,
-    pub failed_fetch_requests: IntCounter,
+/// Each processor has its own, so that none waits for another.
+#[derive(Default)]
+pub struct ProcessorMetrics {
+    pub latencies: Latencies,
+    pub idleness: Idleness,
 }
 
 #[derive(Clone)]
@@ -99,9 +102,15 @@ impl Metrics {
         );
         Self {
             requests: requests.collect(),
-            by_topic: TOPIC_COUNTERS.map(|(name, help)| {
-                counters(&format!("kafka_server_brokertopicmetrics_{name}_total"), help, "topic")
-            }),
+            processors: Mutex::default(),
+            queued_responses: register(
+                &registry,
+                IntGauge::new(
+                    "kafka_network_requestchannel_responsequeuesize",
+                    "Responses that wait for their processor, or for an earlier response.",
+                ),
+            ),
+            store: StoreMetrics::new(&registry),
             connections: gauges(
                 "kafka_server_socket_server_metrics_connection_count",
                 "Open connections.",
@@ -153,31 +162,12 @@ impl Metrics {
         }
     }
 
-    pub fn topic(&self, name: &str) -> TopicMetrics {
-        let [
-            messages_in,
-            bytes_in,
-            bytes_out,
-            produce_requests,
-            failed_produce_requests,
-            fetch_requests,
-            failed_fetch_requests,
-        ] = self.by_topic.each_ref().map(|counters| counters.with_label_values(&[name]));
-        TopicMetrics {
-            messages_in,
-            bytes_in,
-            bytes_out,
-            produce_requests,
-            failed_produce_requests,
-            fetch_requests,
-            failed_fetch_requests,
+    pub fn processor(&self, index: usize) -> Arc<ProcessorMetrics> {
+        let mut processors = self.processors.lock();
+        if processors.len() <= index {
+            processors.resize_with(index + 1, Arc::default);
         }
-    }
-
-    pub fn forget_topic(&self, name: &str) {
-        for counters in &self.by_topic {
-            _ = counters.remove_label_values(&[name]);
-        }
+        processors[index].clone()
     }
 
     pub fn listener(&self, name: &str) -> ListenerMetrics {
@@ -199,11 +189,19 @@ impl Metrics {
     }
 }
 
-/// Every metric, in Prometheus's text format. It takes partitions' locks, so it may block.
-pub fn render(broker: &Broker) -> prometheus::Result<String> {
-    let mut families = broker.metrics.registry.gather();
-    families.extend(snapshot::take(broker).gather());
-    TextEncoder::new().encode_to_string(&families)
+/// Every metric, in Prometheus's text format. It blocks: on each partition's lock in turn, and on
+/// other brokers.
+pub fn render(broker: &Arc<Broker>) -> prometheus::Result<String> {
+    let mut page = Page(TextEncoder::new().encode_to_string(&broker.metrics.registry.gather())?);
+    let processors = broker.metrics.processors.lock().clone();
+    latency::write(&mut page, processors.iter().map(|it| &it.latencies));
+    summary::write_process(&mut page, broker, &processors);
+    if let Some(hosted) = broker.replicas.hosted() {
+        summary::write_member(&mut page, broker, &hosted);
+        topics::write(&mut page, &hosted, broker.cluster.is_controller());
+        groups::write(&mut page, broker, &hosted);
+    }
+    Ok(page.0)
 }
 
 /// Adds one to a gauge for as long as it lives.

@@ -133,7 +133,8 @@ impl Listener {
                 continue;
             }
             let (listener, memory) = (self.name.clone(), broker.memory.clone());
-            let connection = Connection::new(peer, listener, inter_broker, memory, seat);
+            let queued = broker.metrics.queued_responses.clone();
+            let connection = Connection::new(peer, listener, inter_broker, memory, queued, seat);
             let (counted, closing) =
                 (Counted::new(&self.gate.metrics.connections), self.closing.clone());
             let accepted =

@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Connection;
+use crate::metrics::Idleness;
 use crate::purgatory::{Task, Wakeups};
 
 pub(super) enum Job {
@@ -20,6 +21,8 @@ pub(super) enum Job {
 
 pub struct RequestChannel {
     lanes: Mutex<Lanes>,
+    /// Of the handlers.
+    pub idleness: Idleness,
     max_requests: usize,
     max_bytes: u32,
     free_requests: Arc<Semaphore>,
@@ -65,6 +68,7 @@ impl RequestChannel {
         let max_bytes = u32::try_from(max_bytes).unwrap_or(u32::MAX);
         Self {
             lanes: Mutex::default(),
+            idleness: Idleness::default(),
             max_requests,
             max_bytes,
             free_requests: Arc::new(Semaphore::new(max_requests)),
@@ -118,8 +122,10 @@ impl RequestChannel {
                 return job;
             }
             lanes.sleepers.push(sleeper.clone());
+            self.idleness.fall_asleep();
             // This condition variable never wakes by itself.
             sleeper.wait(&mut lanes);
+            self.idleness.wake();
             lanes.is_waking = false;
         }
     }

@@ -6,13 +6,14 @@ use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use klamm_wire::{Frame, RequestHeader};
+use klamm_wire::{ApiKey, Frame, RequestHeader};
 use parking_lot::Mutex;
+use prometheus::IntGauge;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep_until;
 use tracing::info;
 
 use super::Hold;
@@ -21,6 +22,7 @@ use super::haste::Haste;
 use super::pools::Seat;
 use crate::clock;
 use crate::memory::{ALLOWANCE_BYTES, Held, Memory, Pools};
+use crate::metrics::{RequestKind, Timeline};
 use crate::security::Identity;
 
 /// How many Produce requests of one connection may be unanswered. Any other request takes up the
@@ -45,6 +47,8 @@ pub struct Connection {
     pub(super) hold: Mutex<Weak<Hold>>,
     responses: Mutex<ResponseQueue>,
     first_response_ready: Notify,
+    /// The responses, of all connections, that no processor has taken yet.
+    queued_responses: IntGauge,
     memory: Arc<Memory>,
     evicted: Arc<Notify>,
     /// Counts against `max.connections` until the last request is answered, even if the peer has
@@ -57,6 +61,8 @@ pub struct Request {
     pub body: Bytes,
     pub responder: Responder,
     pub room: Option<Room>,
+    /// When its last byte was read.
+    pub received: Instant,
 }
 
 #[derive(Default)]
@@ -79,11 +85,19 @@ struct ResponseQueue {
 
 struct Slot {
     places: u32,
-    response: Option<Response>,
+    /// When the handler left the request unanswered.
+    parked_at: Option<Instant>,
+    answer: Option<Answer>,
+}
+
+pub(super) struct Answer {
+    pub response: Response,
+    /// Of a request that a handler has served.
+    pub timeline: Option<Timeline>,
 }
 
 pub(super) enum Response {
-    Send(Frame, Option<Held>),
+    Send { frame: Frame, _memory: Option<Held> },
     Nothing,
     Close,
 }
@@ -94,6 +108,7 @@ impl Connection {
         listener: Arc<str>,
         inter_broker: bool,
         memory: Arc<Memory>,
+        queued_responses: IntGauge,
         seat: Option<Seat>,
     ) -> Self {
         Self {
@@ -110,6 +125,7 @@ impl Connection {
             hold: Mutex::default(),
             responses: Mutex::default(),
             first_response_ready: Notify::new(),
+            queued_responses,
             memory,
             evicted: Arc::default(),
             _seat: seat,
@@ -133,7 +149,7 @@ impl Connection {
     pub(super) async fn sit_out_pause(&self) {
         let until = self.paused_until.lock().take();
         if let Some(until) = until {
-            sleep_until(until).await;
+            sleep_until(until.into()).await;
         }
     }
 
@@ -165,8 +181,23 @@ impl Connection {
     pub(super) fn expect_response(self: &Arc<Self>, places: u32) -> Responder {
         let mut responses = self.responses.lock();
         let serial = responses.first_serial + responses.slots.len() as u64;
-        responses.slots.push_back(Slot { places, response: None });
-        Responder { connection: self.clone(), serial, places, response: Response::Close }
+        responses.slots.push_back(Slot { places, parked_at: None, answer: None });
+        Responder {
+            connection: self.clone(),
+            serial,
+            places,
+            response: Response::Close,
+            begun: None,
+        }
+    }
+
+    /// Notes when a handler was done with a request. Any time until its answer is then a wait.
+    pub(super) fn note_handled(&self, serial: u64, now: Instant) {
+        let mut responses = self.responses.lock();
+        let position = serial.checked_sub(responses.first_serial);
+        if let Some(slot) = position.and_then(|it| responses.slots.get_mut(it as usize)) {
+            slot.parked_at = Some(now);
+        }
     }
 
     /// Returns whether the caller must put the connection into the request channel.
@@ -205,10 +236,11 @@ impl Connection {
 
     /// Waits for the oldest response, and takes it with all that are ready behind it. Returns how
     /// many places of the pipeline their requests took up.
-    pub(super) async fn ready_responses(&self, into: &mut Vec<Response>) -> u32 {
+    pub(super) async fn ready_responses(&self, into: &mut Vec<Answer>) -> u32 {
         loop {
             let places = self.responses.lock().take_ready(into);
             if !into.is_empty() {
+                self.queued_responses.sub(into.len() as i64);
                 return places;
             }
             self.first_response_ready.notified().await;
@@ -222,17 +254,19 @@ impl Connection {
 
     /// Frees the responses of a closed socket, which a parked request would otherwise keep alive.
     pub(super) fn abandon(&self) {
-        *self.responses.lock() = ResponseQueue { abandoned: true, ..Default::default() };
+        let abandoned = ResponseQueue { abandoned: true, ..Default::default() };
+        let left = std::mem::replace(&mut *self.responses.lock(), abandoned).slots;
+        self.queued_responses.sub(left.iter().filter(|it| it.answer.is_some()).count() as i64);
     }
 }
 
 impl ResponseQueue {
-    fn take_ready(&mut self, into: &mut Vec<Response>) -> u32 {
+    fn take_ready(&mut self, into: &mut Vec<Answer>) -> u32 {
         let mut places = 0;
-        while let Some(slot) = self.slots.pop_front_if(|slot| slot.response.is_some()) {
+        while let Some(slot) = self.slots.pop_front_if(|slot| slot.answer.is_some()) {
             self.first_serial += 1;
             places += slot.places;
-            into.extend(slot.response);
+            into.extend(slot.answer);
         }
         places
     }
@@ -245,6 +279,23 @@ pub struct Responder {
     serial: u64,
     places: u32,
     response: Response,
+    begun: Option<Begun>,
+}
+
+#[derive(Clone, Copy)]
+struct Begun {
+    key: ApiKey,
+    received: Instant,
+    started: Instant,
+}
+
+impl Request {
+    /// Notes that a handler takes it up. Returns its serial number within the connection.
+    pub(super) fn begin(&mut self, now: Instant) -> u64 {
+        let (key, received) = (self.header.api_key, self.received);
+        self.responder.begun = Some(Begun { key, received, started: now });
+        self.responder.serial
+    }
 }
 
 impl Responder {
@@ -258,7 +309,7 @@ impl Responder {
         let (bytes, connection) = (frame.memory_bytes(), &self.connection);
         let held = (bytes > share_bytes.min(ALLOWANCE_BYTES))
             .then(|| connection.pools().unsent.hold(bytes, &connection.evicted));
-        self.response = Response::Send(frame, held);
+        self.response = Response::Send { frame, _memory: held };
     }
 
     pub fn send_nothing(mut self) {
@@ -278,12 +329,24 @@ impl Drop for Responder {
         if matches!(response, Response::Close) {
             connection.condemned.store(true, Ordering::Relaxed);
         }
+        let answered = Instant::now();
         let mut responses = connection.responses.lock();
         if responses.abandoned {
             return;
         }
         let position = (self.serial - responses.first_serial) as usize;
-        responses.slots[position].response = Some(response);
+        let slot = &mut responses.slots[position];
+        let timeline = self.begun.map(|Begun { key, received, started }| Timeline {
+            kind: RequestKind::of(key, connection.is_broker()),
+            moments: [
+                received,
+                started,
+                slot.parked_at.unwrap_or(answered).min(answered),
+                answered,
+            ],
+        });
+        slot.answer = Some(Answer { response, timeline });
+        connection.queued_responses.inc();
         drop(responses);
         if position == 0 {
             connection.first_response_ready.notify_one();
@@ -308,21 +371,29 @@ mod tests {
             transaction_bytes: 1,
         };
         let (peer, memory) = (([127, 0, 0, 1], 1).into(), Arc::new(Memory::new(&limits)));
-        let connection = Arc::new(Connection::new(peer, "A".into(), false, memory, None));
+        let queued = IntGauge::new("queued", "Responses.").unwrap();
+        let connection = Connection::new(peer, "A".into(), false, memory, queued.clone(), None);
+        let connection = Arc::new(connection);
         let [first, second, third] = [1, 2, 4].map(|places| connection.expect_response(places));
         let mut ready = Vec::new();
 
         second.send_nothing();
         assert_eq!(connection.ready_responses(&mut ready).now_or_never(), None);
+        assert_eq!(queued.get(), 1);
 
         first.send(Frame { chunks: Vec::new() });
         assert_eq!(connection.ready_responses(&mut ready).now_or_never(), Some(3));
-        assert!(matches!(ready[..], [Response::Send(..), Response::Nothing]));
+        let responses: Vec<_> = ready.iter().map(|it| &it.response).collect();
+        assert!(matches!(responses[..], [Response::Send { .. }, Response::Nothing]));
 
         ready.clear();
         drop(third);
         assert_eq!(connection.ready_responses(&mut ready).now_or_never(), Some(4));
-        assert!(matches!(ready[..], [Response::Close]));
+        assert!(matches!(ready[..], [Answer { response: Response::Close, .. }]));
         assert!(connection.is_condemned());
+
+        connection.expect_response(1).send_nothing();
+        connection.abandon();
+        assert_eq!(queued.get(), 0);
     }
 }

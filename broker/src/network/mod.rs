@@ -65,13 +65,17 @@ fn handle_requests(broker: &Arc<Broker>) {
             Job::Task(task) => task(&mut wakeups),
             Job::Requests(connection) => {
                 connection.take_backlog(&mut requests);
-                let (start, mut hold) = (Instant::now(), None);
-                while let Some(request) = requests.pop_front() {
+                let start = Instant::now();
+                let (mut now, mut hold) = (start, None);
+                while let Some(mut request) = requests.pop_front() {
                     if !connection.is_condemned() {
+                        let serial = request.begin(now);
                         api::handle(broker, request, &mut wakeups);
+                        now = Instant::now();
+                        connection.note_handled(serial, now);
                     }
                     hold = connection.hold.lock().upgrade();
-                    if hold.is_some() || (!requests.is_empty() && start.elapsed() > TURN) {
+                    if hold.is_some() || (!requests.is_empty() && now - start > TURN) {
                         break;
                     }
                 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use klamm_settings::BrokerSettings;
 use parking_lot::Mutex;
+use tokio::runtime::Builder;
 use tokio::sync::mpsc;
 
 use super::acceptor::Accepted;
@@ -79,8 +80,15 @@ impl Pools {
         processors.truncate(wanted);
         for index in processors.len()..wanted {
             let (sender, accepted) = mpsc::channel(HANDOVER_QUEUE);
-            let run = processor::run(self.broker.clone(), accepted);
-            threads::spawn_event_loop(format!("processor-{index}"), run)?;
+            let metrics = self.broker.metrics.processor(index);
+            let (parking, waking) = (metrics.clone(), metrics.clone());
+            let event_loop = Builder::new_current_thread()
+                .enable_all()
+                .on_thread_park(move || parking.idleness.fall_asleep())
+                .on_thread_unpark(move || waking.idleness.wake())
+                .build()?;
+            let run = processor::run(self.broker.clone(), metrics, accepted);
+            threads::spawn(format!("processor-{index}"), move || event_loop.block_on(run))?;
             processors.push(sender);
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Instant;
 
 use klamm_metadata::access::Operation;
 use klamm_wire::{ApiKey, RequestHeader};
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{sleep, sleep_until};
 use tracing::{debug, info};
 
 use super::acceptor::{Accepted, Closing};
@@ -19,6 +20,7 @@ use super::connection::{Connection, PIPELINE_PLACES, Request, Response};
 use super::framing::{Frames, Limit};
 use super::transmit::{Encrypted, Outlet};
 use crate::broker::Broker;
+use crate::metrics::ProcessorMetrics;
 use crate::security::{Access, Gate, Identity, Passage, Resource, SaslSession};
 use crate::{api, threads};
 
@@ -27,13 +29,18 @@ const EVICTED: &str =
 const UNKNOWN: &str = "it did not authenticate within connections.max.authentication.ms";
 
 /// Returns once no connection is left, and none can come.
-pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accepted>) {
+pub(super) async fn run(
+    broker: Arc<Broker>,
+    metrics: Arc<ProcessorMetrics>,
+    mut accepted: mpsc::Receiver<Accepted>,
+) {
     threads::wait_for_turns();
     let (busy, mut idle) = mpsc::channel::<()>(1);
     while let Some(Accepted { stream, connection, gate, counted, closing }) = accepted.recv().await
     {
         let session = Arc::new(Session {
             broker: broker.clone(),
+            metrics: metrics.clone(),
             connection: Arc::new(connection),
             gate,
             pipeline: Semaphore::new(PIPELINE_PLACES as usize),
@@ -64,6 +71,7 @@ pub(super) async fn run(broker: Arc<Broker>, mut accepted: mpsc::Receiver<Accept
 
 struct Session {
     broker: Arc<Broker>,
+    metrics: Arc<ProcessorMetrics>,
     connection: Arc<Connection>,
     gate: Arc<Gate>,
     pipeline: Semaphore,
@@ -151,14 +159,14 @@ impl Session {
             let for_broker = matches!(key, ApiKey::FETCH | ApiKey::CONTROL) && self.is_broker(key);
             let intake = broker.memory.intake(for_broker, head.size_bytes);
             let (frame, reserved) = frames.body(head, intake).await?;
-            self.note_activity();
+            let received = self.note_activity();
 
             let (header, body) = RequestHeader::decode(frame)
                 .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
             let urgent = self.is_urgent(&header);
             let responder = connection.expect_response(places);
-            let mut request =
-                Request { header, body, responder, room: reserved.map(Room::outside) };
+            let room = reserved.map(Room::outside);
+            let mut request = Request { header, body, responder, room, received };
 
             // Heartbeats travel this way, and must get through however busy the handlers are.
             if key == ApiKey::CONTROL {
@@ -220,31 +228,28 @@ impl Session {
         loop {
             let mut ready = Vec::new();
             let places = self.connection.ready_responses(&mut ready).await;
-            let (mut chunks, mut held) = (Vec::new(), Vec::new());
-            let mut closing = false;
-            for response in ready {
-                match response {
-                    Response::Send(frame, memory) => {
-                        chunks.extend(frame.chunks);
-                        held.extend(memory);
-                    }
-                    Response::Nothing => {}
-                    Response::Close => {
-                        closing = true;
-                        break;
-                    }
+            let close = ready.iter().position(|it| matches!(it.response, Response::Close));
+            ready.truncate(close.unwrap_or(ready.len()));
+            // `ready` goes on holding the responses' share of the memory pool until they are sent.
+            let mut chunks = Vec::new();
+            for answer in &mut ready {
+                if let Response::Send { frame, .. } = &mut answer.response {
+                    chunks.append(&mut frame.chunks);
                 }
             }
-            outlet.send(&chunks, || self.note_activity()).await?;
-            if closing {
+            outlet.send(&chunks, || _ = self.note_activity()).await?;
+            self.metrics.latencies.record(ready.iter().flat_map(|it| &it.timeline), Instant::now());
+            if close.is_some() {
                 return Ok(());
             }
             self.pipeline.add_permits(places as usize);
         }
     }
 
-    fn note_activity(&self) {
-        *self.last_active.lock() = Instant::now();
+    fn note_activity(&self) -> Instant {
+        let now = Instant::now();
+        *self.last_active.lock() = now;
+        now
     }
 
     async fn stayed_unknown(&self) {
@@ -262,7 +267,7 @@ impl Session {
             if deadline <= Instant::now() {
                 return;
             }
-            sleep_until(deadline).await;
+            sleep_until(deadline.into()).await;
         }
     }
 }

@@ -10,6 +10,7 @@ use klamm_wire::{PartitionId, TopicId};
 
 use super::{Partition, PartitionError};
 use crate::metrics::TopicMetrics;
+use crate::purgatory::Wakeups;
 
 pub struct Hosted {
     pub view: Arc<View>,
@@ -101,6 +102,10 @@ impl HostedTopic {
             Slot::Open(partition) => Some(partition),
             Slot::Elsewhere | Slot::Offline => None,
         })
+    }
+
+    pub(super) fn stop(&self, wakeups: &mut Wakeups) {
+        self.partitions().for_each(|partition| drop(partition.stop(wakeups)));
     }
 
     pub fn offline_replicas(&self) -> usize {

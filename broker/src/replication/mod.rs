@@ -1,5 +1,6 @@
 //! This broker's replicas: what it hosts, leading and following, and the threads that look after them.
 
+mod backlogs;
 mod bell;
 mod commit;
 mod fetcher;
@@ -19,6 +20,7 @@ mod worklist;
 use std::io;
 use std::sync::Arc;
 
+pub use backlogs::describe_backlogs;
 pub use bell::Bell;
 pub use commit::{Pending, await_commit};
 pub use hosted::{Hosted, HostedTopic, TopicKey};
@@ -28,7 +30,7 @@ pub use klamm_replica::{
 };
 pub use markers::{markers_response, write_markers};
 pub use parked::{Seen, await_change, await_change_or};
-pub use partition::{Fetched, Isolation, OffsetQuery, Partition, Read, Tripwire, Written};
+pub use partition::{Extent, Fetched, Isolation, OffsetQuery, Partition, Read, Tripwire, Written};
 pub use refusals::Refusals;
 pub use replicas::Replicas;
 pub use throttle::{Throttle, throttled_rate};

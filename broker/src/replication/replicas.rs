@@ -84,7 +84,7 @@ impl Replicas {
         // Deletions come first, since a new topic may take over an old one's name and folders.
         let gone = old.iter().flat_map(|old| old.topics());
         for topic in gone.filter(|topic| image.topic(topic.metadata.id).is_none()) {
-            self.give_up_topic(topic, wakeups);
+            topic.stop(wakeups);
         }
         changing.deleted = self.delete_topics(image, &changing.deleted);
 
@@ -129,11 +129,6 @@ impl Replicas {
         ours.into_iter().collect()
     }
 
-    fn give_up_topic(&self, topic: &HostedTopic, wakeups: &mut Wakeups) {
-        topic.partitions().for_each(|partition| drop(partition.stop(wakeups)));
-        self.surroundings.metrics.forget_topic(&topic.metadata.name);
-    }
-
     /// Only a recorded deletion removes data, never a topic's absence from the metadata.
     fn delete_topics(&self, image: &Image, deleted: &HashSet<TopicId>) -> HashSet<TopicId> {
         let me = self.surroundings.settings.node_id;
@@ -158,7 +153,7 @@ impl Replicas {
     ) -> Option<Arc<HostedTopic>> {
         let me = self.surroundings.settings.node_id;
         if !topic.partitions.iter().any(|p| p.replicas.contains(&me)) {
-            old.inspect(|old| self.give_up_topic(old, pass.wakeups));
+            old.inspect(|old| old.stop(pass.wakeups));
             return None;
         }
         let settings = Arc::new(pass.settings.topic(&topic.configs));
@@ -184,10 +179,7 @@ impl Replicas {
             Slot::Open(open)
         });
         let slots = slots.collect();
-        let metrics = match old {
-            Some(old) => old.metrics.clone(),
-            None => Arc::new(self.surroundings.metrics.topic(&topic.name)),
-        };
+        let metrics = old.map(|old| old.metrics.clone()).unwrap_or_default();
         Some(Arc::new(HostedTopic { metadata: topic.clone(), settings, metrics, slots }))
     }
 

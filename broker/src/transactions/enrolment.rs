@@ -12,9 +12,9 @@ use klamm_wire::messages::add_partitions_to_txn::{
 };
 use klamm_wire::{BrokerId, ErrorCode};
 
-use super::courier::Parcel;
 use super::{COMMIT_TIMEOUT, ask};
 use crate::broker::Broker;
+use crate::courier::Parcel;
 use crate::purgatory::Wakeups;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,8 +12,8 @@ use klamm_wire::messages::write_txn_markers::{
 use klamm_wire::{BrokerId, ProducerId};
 use tracing::warn;
 
-use super::courier::Parcel;
 use crate::clock::Throttle;
+use crate::courier::Parcel;
 use crate::purgatory::Wakeups;
 use crate::replication::write_markers;
 

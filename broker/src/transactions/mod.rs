@@ -1,7 +1,6 @@
 //! Transactions: their coordinator, run on the `__transaction_state` partitions led here, and what
 //! it and the partitions' leaders have to say to each other.
 
-mod courier;
 mod enrolment;
 mod markers;
 
@@ -21,11 +20,11 @@ use klamm_wire::messages::write_txn_markers::WritableTxnMarker;
 use tokio::runtime::Builder;
 use tracing::warn;
 
-use self::courier::Courier;
 pub use self::enrolment::{Asker, add_partitions, enrol};
 use crate::broker::Broker;
 use crate::clock::Throttle;
 use crate::coordination::{Coordinator, Errand, Runtime};
+use crate::courier::Courier;
 use crate::memory::{Budget, Memory};
 use crate::purgatory::Wakeups;
 use crate::threads;

@@ -155,17 +155,21 @@ impl Broker {
         Some((head.split(' ').nth(1)?.parse().ok()?, body.to_owned()))
     }
 
-    /// The sum of the samples of a metric whose labels contain `label`.
+    /// The samples of a metric whose labels contain `label`.
     #[track_caller]
-    pub fn metric(&self, name: &str, label: &str) -> f64 {
+    pub fn samples(&self, name: &str, label: &str) -> Vec<f64> {
         let (_, page) = self.get("/metrics").unwrap();
         let samples = page
             .lines()
             .filter(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(label));
-        let values = samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
-        values
-            .reduce(|sum, value| sum + value)
-            .unwrap_or_else(|| panic!("no {name} {label} in:\n{page}"))
+        samples.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+    }
+
+    /// Their sum. There must be one.
+    #[track_caller]
+    pub fn metric(&self, name: &str, label: &str) -> f64 {
+        let sum = self.samples(name, label).into_iter().reduce(|sum, value| sum + value);
+        sum.unwrap_or_else(|| panic!("no {name} {label} in:\n{}", self.get("/metrics").unwrap().1))
     }
 
     pub fn thread_names(&self) -> Vec<String> {

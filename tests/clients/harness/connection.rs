@@ -95,8 +95,13 @@ impl Connection {
 
     #[track_caller]
     pub fn call<R: Request>(&mut self, request: &R) -> R::Response {
-        let correlation_id = self.send(request);
-        self.receive::<R>(correlation_id)
+        self.call_in(version::<R>(), request)
+    }
+
+    #[track_caller]
+    pub fn call_in<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
+        let correlation_id = self.send_in(version, request);
+        self.receive_in::<R>(version, correlation_id)
     }
 
     /// Waits for the broker to close the connection without another word.

@@ -6,6 +6,7 @@ use klamm_security::scram::Hash;
 use klamm_wire::BrokerId;
 use klamm_wire::messages::add_partitions_to_txn::AddPartitionsToTxnRequest;
 use klamm_wire::messages::control::ControlRequest;
+use klamm_wire::messages::describe_backlogs::DescribeBacklogsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
 use rdkafka::producer::{BaseRecord, Producer};
 
@@ -54,6 +55,7 @@ fn assert_no_broker(port: &Port, dialer: &Dialer) {
     assert_eq!(errors(&session.call(&as_follower)), REFUSED);
     assert_eq!(errors(&session.call(&AddPartitionsToTxnRequest::default())), REFUSED);
     assert_eq!(errors(&session.call(&marker("t", true))), REFUSED);
+    assert_eq!(errors(&session.call(&DescribeBacklogsRequest::default())), REFUSED);
     assert!(session.try_call(0, &ControlRequest::default()).is_err());
 }
 

@@ -45,8 +45,11 @@ fn every_api_refuses_strangers_and_users_without_rights_and_nothing_changes() {
     let open = cluster.connect().call(&rows::describe_transaction()).transaction_states.remove(0);
     let rows = rows::all(open.producer_id, open.producer_epoch);
     let advertised = guarded.stranger().call(&rows::api_versions()).api_keys;
-    let served: BTreeSet<_> =
-        advertised.iter().map(|it| it.api_key).chain([ApiKey::CONTROL]).collect();
+    let served: BTreeSet<_> = advertised
+        .iter()
+        .map(|it| it.api_key)
+        .chain([ApiKey::CONTROL, ApiKey::DESCRIBE_BACKLOGS])
+        .collect();
     assert_eq!(
         rows.iter().map(|row| row.key).collect::<BTreeSet<_>>(),
         served,

@@ -31,7 +31,9 @@ macro_rules! requests {
     };
 }
 
-klamm_wire::with_kafka_requests!(requests!(control::ControlRequest));
+klamm_wire::with_kafka_requests!(
+    requests!(control::ControlRequest describe_backlogs::DescribeBacklogsRequest)
+);
 
 /// What is accepted stays within its memory, and can be written and read back unchanged.
 fn check_body<R: Request + Debug + PartialEq>(body: Bytes, version: i16) -> bool {

@@ -70,6 +70,8 @@ settings! {
     "security.inter.broker.protocol": OneOf(PROTOCOLS) = "PLAINTEXT";
     /// Where /metrics, /healthz and /readyz are served.
     "http.listener": Address = "127.0.0.1:9404" => http_listener: String;
+    /// Whether /metrics has series for each partition. Those for topics and groups stay.
+    "metrics.per.partition.enable" [live]: Boolean = "true" => metrics_per_partition: bool;
 
     // TLS and SASL. `security` says which of these a listener may have of its own.
 

@@ -6,6 +6,13 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ApiKey(pub i16);
 
+impl ApiKey {
+    /// Whether it is one of Klamm's own, which only brokers send and ApiVersions does not list.
+    pub fn is_private(self) -> bool {
+        self >= Self::CONTROL
+    }
+}
+
 impl fmt::Display for ApiKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
@@ -125,4 +132,5 @@ api_keys! {
     94 UNREGISTER_CONTROLLER "UnregisterController",
     // Klamm's own, far from the numbers that Kafka will reach.
     10000 CONTROL "Control",
+    10001 DESCRIBE_BACKLOGS "DescribeBacklogs",
 }

@@ -5,7 +5,7 @@ mod kubernetes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
@@ -19,6 +19,7 @@ use tracing::{info, warn};
 use self::directory::DirectoryStore;
 use self::kubernetes::KubernetesStore;
 use super::ClusterError;
+use crate::metrics::StoreMetrics;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const CONCURRENT_CHUNK_READS: usize = 4;
@@ -80,6 +81,7 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     /// The kind of call that failed last, during an outage.
     failing: Arc<Mutex<Option<Access>>>,
+    metrics: StoreMetrics,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +91,10 @@ enum Access {
 }
 
 impl Store {
-    pub async fn open(settings: &BrokerSettings) -> Result<Store, ClusterError> {
+    pub async fn open(
+        settings: &BrokerSettings,
+        metrics: StoreMetrics,
+    ) -> Result<Store, ClusterError> {
         let backend: Arc<dyn Backend> = match &settings.metadata_store {
             StoreLocation::Kubernetes => {
                 Arc::new(KubernetesStore::open(&settings.metadata_kubernetes_cluster).await?)
@@ -101,18 +106,18 @@ impl Store {
                 Arc::new(DirectoryStore::open(log_dir.join("metadata")).await?)
             }
         };
-        Ok(Store { backend, failing: Arc::default() })
+        Ok(Store { backend, failing: Arc::default(), metrics })
     }
 
     pub async fn read_head(&self) -> Result<Option<StoredHead>, StoreError> {
-        self.tracked(Access::Read, self.backend.read_head()).await
+        self.tracked(Access::Read, "read_head", self.backend.read_head()).await
     }
 
     /// For those to whom a missing head is an outage, which a rebuild ends.
     pub async fn reread_head(&self) -> Result<StoredHead, StoreError> {
         let gone = || StoreError::Away("the metadata head has been deleted".into());
         let read = async { self.backend.read_head().await?.ok_or_else(gone) };
-        self.tracked(Access::Read, Box::pin(read)).await
+        self.tracked(Access::Read, "read_head", Box::pin(read)).await
     }
 
     pub async fn swap_head(
@@ -120,7 +125,7 @@ impl Store {
         expected: Option<&Version>,
         head: &Head,
     ) -> Result<Option<Version>, StoreError> {
-        self.tracked(Access::Write, self.backend.swap_head(expected, head)).await
+        self.tracked(Access::Write, "swap_head", self.backend.swap_head(expected, head)).await
     }
 
     pub fn watch_head(&self) -> BoxStream<'static, Option<StoredHead>> {
@@ -133,7 +138,8 @@ impl Store {
         names: &BTreeSet<ChunkName>,
     ) -> Result<BTreeMap<ChunkName, Chunk>, StoreError> {
         let read = |name| async move {
-            let chunk = self.tracked(Access::Read, self.backend.read_chunk(name)).await?;
+            let chunk =
+                self.tracked(Access::Read, "read_chunk", self.backend.read_chunk(name)).await?;
             Ok::<_, StoreError>(chunk.map(|chunk| (name, chunk)))
         };
         let reads = stream::iter(names.clone()).map(read).buffer_unordered(CONCURRENT_CHUNK_READS);
@@ -141,19 +147,21 @@ impl Store {
     }
 
     pub async fn write_chunk(&self, name: ChunkName, chunk: &Chunk) -> Result<(), StoreError> {
-        self.tracked(Access::Write, self.backend.write_chunk(name, chunk)).await
+        self.tracked(Access::Write, "write_chunk", self.backend.write_chunk(name, chunk)).await
     }
 
     /// Deletes the chunks that `committed`, a head of this broker's own, has left behind.
     pub async fn collect_garbage(&self, committed: &Head) -> Result<(), StoreError> {
-        for name in committed.garbage(bounded(self.backend.list_chunks()).await?) {
-            bounded(self.backend.delete_chunk(name)).await?;
+        for name in
+            committed.garbage(self.bounded("list_chunks", self.backend.list_chunks()).await?)
+        {
+            self.bounded("delete_chunk", self.backend.delete_chunk(name)).await?;
         }
         Ok(())
     }
 
     pub async fn read_lease(&self) -> Result<Option<String>, StoreError> {
-        bounded(self.backend.read_lease()).await
+        self.bounded("read_lease", self.backend.read_lease()).await
     }
 
     pub async fn renew_lease(
@@ -161,11 +169,11 @@ impl Store {
         holder: BrokerId,
         duration: Duration,
     ) -> Result<(), StoreError> {
-        bounded(self.backend.renew_lease(holder, duration)).await
+        self.bounded("renew_lease", self.backend.renew_lease(holder, duration)).await
     }
 
     pub async fn release_lease(&self, holder: BrokerId) -> Result<(), StoreError> {
-        bounded(self.backend.release_lease(holder)).await
+        self.bounded("release_lease", self.backend.release_lease(holder)).await
     }
 
     /// Ends an outage on the evidence that some broker has written the head.
@@ -173,8 +181,13 @@ impl Store {
         self.works(Access::Write);
     }
 
-    async fn tracked<T>(&self, access: Access, call: Answer<'_, T>) -> Result<T, StoreError> {
-        let result = bounded(call).await;
+    async fn tracked<T>(
+        &self,
+        access: Access,
+        operation: &str,
+        call: Answer<'_, T>,
+    ) -> Result<T, StoreError> {
+        let result = self.bounded(operation, call).await;
         if let Err(StoreError::Away(cause)) = &result {
             if self.failing.lock().replace(access).is_none() {
                 warn!(
@@ -195,9 +208,14 @@ impl Store {
             info!("the metadata store is back");
         }
     }
-}
 
-async fn bounded<T>(call: Answer<'_, T>) -> Result<T, StoreError> {
-    let answer = tokio::time::timeout(CALL_TIMEOUT, call).await;
-    answer.unwrap_or_else(|_| Err(StoreError::Away(format!("no answer in {CALL_TIMEOUT:?}"))))
+    async fn bounded<T>(&self, operation: &str, call: Answer<'_, T>) -> Result<T, StoreError> {
+        let start = Instant::now();
+        let result = tokio::time::timeout(CALL_TIMEOUT, call).await;
+        let result = result
+            .unwrap_or_else(|_| Err(StoreError::Away(format!("no answer in {CALL_TIMEOUT:?}"))));
+        let is_away = matches!(result, Err(StoreError::Away(_)));
+        self.metrics.record(operation, start.elapsed(), is_away);
+        result
+    }
 }

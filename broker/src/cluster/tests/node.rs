@@ -130,7 +130,7 @@ impl Node {
         let thread = Some((stop, thread::spawn(move || drop(runtime.block_on(stopped)))));
         let node = Node { id: BrokerId(id), cluster, disk: disk.clone(), runtime: handle, thread };
         let cluster = node.cluster.clone();
-        node.run(async move { cluster.join(disk).await }).map(|()| node)
+        node.run(async move { cluster.join(disk, Metrics::new().store).await }).map(|()| node)
     }
 
     fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {

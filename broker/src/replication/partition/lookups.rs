@@ -1,6 +1,7 @@
 //! A replica's answers about its log: offsets by time, by place and by epoch, and its producers.
 
 use klamm_log::{ActiveProducer, TimestampedOffset};
+use klamm_wire::messages::describe_backlogs::Backlog;
 use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset};
 
 use super::{Isolation, Partition};
@@ -19,6 +20,14 @@ pub enum OffsetQuery {
     Timestamp(i64),
     /// A position in tiered storage, where nothing is.
     Tiered,
+}
+
+/// What a replica's log holds, at one moment.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub size_bytes: u64,
+    pub start: Offset,
+    pub high_watermark: Offset,
 }
 
 impl Partition {
@@ -63,6 +72,29 @@ impl Partition {
                 _ => Err(PartitionError::OffsetNotAvailable),
             },
         }
+    }
+
+    pub fn backlog(&self, from: Offset, finds_first: bool) -> Result<Backlog, PartitionError> {
+        let replica = &mut self.lock()?.replica;
+        replica.leader()?;
+        let (high_watermark, log) = (replica.log.high_watermark(), &mut replica.log);
+        let mut backlog = Backlog { high_watermark, clear_until: from, ..Default::default() };
+        if from < high_watermark {
+            backlog.newest_ms = log.latest_time()?;
+            if finds_first {
+                let (reached, first_ms) = log.next_record_time(from)?;
+                (backlog.clear_until, backlog.first_ms) = (reached, first_ms.unwrap_or(-1));
+            }
+        }
+        Ok(backlog)
+    }
+
+    pub fn extent(&self) -> Option<Extent> {
+        self.lend_log(|log| Extent {
+            size_bytes: log.size_bytes(),
+            start: log.start_offset(),
+            high_watermark: log.high_watermark(),
+        })
     }
 
     pub fn log_start(&self) -> Option<Offset> {

@@ -19,7 +19,7 @@ use klamm_replica::{Assigned, Leader, Replica};
 use klamm_settings::{BrokerSettings, TopicSettings};
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd};
 pub use leading::Written;
-pub use lookups::OffsetQuery;
+pub use lookups::{Extent, OffsetQuery};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 pub use reading::{Fetched, Isolation, Read};
 pub use resting::Tripwire;

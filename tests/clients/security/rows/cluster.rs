@@ -4,6 +4,7 @@ use klamm_wire::BrokerId;
 use klamm_wire::messages::alter_partition_reassignments::*;
 use klamm_wire::messages::alter_replica_log_dirs::*;
 use klamm_wire::messages::control::*;
+use klamm_wire::messages::describe_backlogs::DescribeBacklogsRequest;
 use klamm_wire::messages::describe_cluster::*;
 use klamm_wire::messages::describe_log_dirs::*;
 use klamm_wire::messages::elect_leaders::*;
@@ -41,5 +42,6 @@ pub fn rows() -> Vec<Row> {
         row(UpdateFeaturesRequest::default(), CLUSTER),
         row(UnregisterBrokerRequest { broker_id: BrokerId(0) }, CLUSTER),
         row(ControlRequest::default(), Closed),
+        row(DescribeBacklogsRequest::default(), CLUSTER),
     ]
 }

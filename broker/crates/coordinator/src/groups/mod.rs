@@ -109,6 +109,19 @@ impl GroupCoordinator {
         self.offsets.len()
     }
 
+    /// Every group that has members or offsets, or has had members, with how many it has now.
+    pub fn member_counts(&self) -> BTreeMap<GroupId, usize> {
+        let without_members = self.offsets.group_ids().map(|id| (id, 0));
+        let classic = self.groups.iter().map(|(id, group)| (id, group.members().count()));
+        let consumer = self.consumers.iter().map(|(id, group)| (id, group.members().len()));
+        without_members.chain(classic).chain(consumer).map(|(id, n)| (id.clone(), n)).collect()
+    }
+
+    /// Every committed offset, in the order of group, topic and partition.
+    pub fn committed_offsets(&self) -> impl Iterator<Item = (OffsetKey, &OffsetCommitValue)> {
+        self.offsets.group_ids().flat_map(|id| self.offsets.of_group_by_key(id))
+    }
+
     fn state_of(&self, group_id: &str) -> Option<GroupState> {
         let consumer = self.consumers.get(group_id).map(ConsumerGroup::state);
         consumer.or_else(|| self.groups.get(group_id).map(ClassicGroup::state))

@@ -1,4 +1,4 @@
-//! Looking records up by timestamp, for ListOffsets.
+//! Looking records up by timestamp, for ListOffsets, and timestamps by offset, for lag.
 
 use std::ops::ControlFlow;
 
@@ -9,6 +9,9 @@ use super::Log;
 use crate::error::Result;
 use crate::index::{NO_TIMESTAMP, newest_timestamp};
 use crate::scan::Scanner;
+
+/// Bounds how long one search for a record holds its partition.
+const MAX_BATCHES_SKIPPED: usize = 64;
 
 /// One record's place and time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +66,44 @@ impl Log {
             return Ok(None);
         }
         self.offset_for_timestamp(greatest)
+    }
+
+    /// Looks for a record with a timestamp, from `from` up to the high watermark. Markers do not
+    /// count. Returns how far it came, and if a record is there, the newest timestamp in its batch.
+    pub fn next_record_time(&mut self, from: Offset) -> Result<(Offset, Option<i64>)> {
+        self.folder.check_usable()?;
+        let (until, interval_bytes) = (self.high_watermark(), self.config.index_interval_bytes);
+        let (mut reached, mut skipped) = (from.max(self.start), 0);
+        for number in self.segment_number(reached)..self.segment_count() {
+            if reached >= until {
+                break;
+            }
+            let segment = self.segment(number);
+            let first = segment.seek(interval_bytes, |mark| mark.offset <= reached)?;
+            let mut scanner = segment.scan(first.mark)?;
+            while let Some(header) = scanner.peek()? {
+                if header.base_offset >= until {
+                    return Ok((until, None));
+                }
+                if !header.is_control() && newest_timestamp(&header) >= 0 {
+                    return Ok((reached, Some(header.max_timestamp)));
+                }
+                (reached, skipped) = (header.next_offset(), skipped + 1);
+                if skipped == MAX_BATCHES_SKIPPED {
+                    return Ok((reached, None));
+                }
+                scanner.skip(&header);
+            }
+        }
+        Ok((reached.max(until), None))
+    }
+
+    /// The greatest timestamp in the last segment that has a batch. It rarely needs the disk.
+    pub fn latest_time(&mut self) -> Result<i64> {
+        let (last, interval_bytes) =
+            (Offset(self.end_offset().0 - 1), self.config.index_interval_bytes);
+        let number = self.segment_number(last.max(self.start));
+        Ok(self.segment(number).end(interval_bytes)?.max_timestamp)
     }
 
     fn max_timestamp_in(&mut self, number: usize, until: Offset) -> Result<i64> {

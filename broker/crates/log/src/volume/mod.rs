@@ -187,12 +187,18 @@ impl Volume {
 
     /// In the order of `log.dirs`.
     pub fn usage(&self) -> Vec<DirectoryUsage> {
-        let usage = self.directories.iter().enumerate().map(|(shelf, directory)| DirectoryUsage {
-            path: directory.path.clone(),
-            space: directory.check_healthy().and_then(|()| directory.reserve.space()),
+        let usage = self.spaces().enumerate().map(|(shelf, (path, space))| DirectoryUsage {
+            path: path.to_owned(),
+            space,
             logs: self.catalog.lock().names_on(shelf),
         });
         usage.collect()
+    }
+
+    /// The same without the logs.
+    pub fn spaces(&self) -> impl Iterator<Item = (&Path, Result<Option<Space>>)> {
+        let directories = self.directories.iter();
+        directories.map(|it| (&*it.path, it.check_healthy().and_then(|()| it.reserve.space())))
     }
 
     pub fn is_full(&self) -> bool {

@@ -20,6 +20,7 @@ pub mod delete_groups;
 pub mod delete_records;
 pub mod delete_topics;
 pub mod describe_acls;
+pub mod describe_backlogs;
 pub mod describe_client_quotas;
 pub mod describe_cluster;
 pub mod describe_configs;
@@ -127,8 +128,11 @@ macro_rules! with_kafka_requests {
 macro_rules! apis {
     ($($module:ident::$request:ident)*) => {
         /// Every API declared here, in the order of their keys.
-        pub const APIS: &[Api] =
-            &[$(Api::of::<$module::$request>(),)* Api::of::<control::ControlRequest>()];
+        pub const APIS: &[Api] = &[
+            $(Api::of::<$module::$request>(),)*
+            Api::of::<control::ControlRequest>(),
+            Api::of::<describe_backlogs::DescribeBacklogsRequest>(),
+        ];
     };
 }
 

@@ -79,7 +79,7 @@ fn every_api_agrees_with_the_oracle_on_every_field() {
         Ours::KEY
     }
     let mut checked = for_each_api!(check).to_vec();
-    checked.push(ApiKey::CONTROL);
+    checked.extend([ApiKey::CONTROL, ApiKey::DESCRIBE_BACKLOGS]);
     checked.sort();
     assert_eq!(checked, APIS.iter().map(|api| api.key).collect::<Vec<_>>());
 }

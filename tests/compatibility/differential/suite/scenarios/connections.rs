@@ -54,7 +54,7 @@ fn malformed(probe: &mut Probe) -> Result<()> {
     };
     relabel("an unknown key", ApiKey(999), 0);
     relabel("a negative key", ApiKey(-1), 0);
-    for api in APIS.iter().filter(|api| api.key != ApiKey::CONTROL) {
+    for api in APIS.iter().filter(|api| !api.key.is_private()) {
         relabel(&format!("{} from the future", api.key), api.key, 99);
         relabel(&format!("{} from the past", api.key), api.key, api.versions.start() - 1);
     }

@@ -22,12 +22,12 @@ use crate::purgatory::Wakeups;
 /// partition does not hold up every other. They are opened as they are needed.
 const CONNECTIONS_PER_PEER: usize = 4;
 /// Far below what a peer decodes. A larger parcel goes alone.
-const ENTRIES_PER_REQUEST: usize = 10_000;
+pub const ENTRIES_PER_REQUEST: usize = 10_000;
 const MAX_WAITING_PER_PEER: usize = 100_000;
-const CLIENT_ID: &str = "klamm-transactions";
+const CLIENT_ID: &str = "klamm-courier";
 
 /// One element of a request that may hold many.
-pub(super) trait Parcel: Sized + Send + 'static {
+pub trait Parcel: Sized + Send + 'static {
     type Request: Request<Response: Send> + Send + Sync;
     /// What a receipt is known by. No request holds one twice.
     type Key: Ord + Send;
@@ -44,7 +44,7 @@ pub(super) trait Parcel: Sized + Send + 'static {
 
 type Done<P> = Box<dyn FnOnce(Option<<P as Parcel>::Receipt>, &mut Wakeups) + Send>;
 
-pub(super) struct Courier<P: Parcel> {
+pub struct Courier<P: Parcel> {
     event_loop: Handle,
     peers: Mutex<BTreeMap<BrokerId, Arc<Peer<P>>>>,
 }
