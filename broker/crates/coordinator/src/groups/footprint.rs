@@ -1,11 +1,13 @@
 //! Estimates the memory that groups take, and tells which requests would add to it. A caller that
 //! is short of memory refuses only those, so that the groups that exist carry on.
 
+use bytes::Bytes;
 use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use klamm_wire::messages::join_group::JoinGroupRequest;
 use klamm_wire::messages::offset_commit::OffsetCommitRequest;
 use klamm_wire::messages::sync_group::SyncGroupRequest;
 
+use super::classic::Terms;
 use super::{GroupCoordinator, GroupMetadataValue, MemberMetadata};
 use crate::Cluster;
 
@@ -15,6 +17,17 @@ pub(super) const MEMBER_BYTES: usize = 2048;
 pub(super) const ENTRY_BYTES: usize = 256;
 /// Subscriptions and assignments vary between generations. Within this, that counts as no growth.
 pub(super) const SLACK_BYTES: usize = 1024;
+
+/// What a member on the classic protocol states, in a group of either kind.
+pub(super) fn of_protocols(protocols: &[(String, Bytes)]) -> usize {
+    protocols.iter().map(|(name, metadata)| ENTRY_BYTES + 2 * name.len() + metadata.len()).sum()
+}
+
+/// Whether a known member's join states more than the `old` protocols that it would replace.
+pub(super) fn protocols_would_grow(request: &JoinGroupRequest, old: &[(String, Bytes)]) -> bool {
+    // The version bears only on the timeouts.
+    of_protocols(&Terms::of(request, 0).protocols) > of_protocols(old).max(2 * SLACK_BYTES)
+}
 
 pub(super) fn of_stored(value: &GroupMetadataValue) -> usize {
     let of_member = |member: &MemberMetadata| {

@@ -3,8 +3,10 @@
 use klamm_wire::messages::join_group::JoinGroupRequest;
 
 use super::ClassicGroup;
-use super::members::{Member, Terms};
-use crate::groups::footprint::{ENTRY_BYTES, GROUP_BYTES, MEMBER_BYTES, SLACK_BYTES};
+use super::members::Member;
+use crate::groups::footprint::{
+    ENTRY_BYTES, GROUP_BYTES, MEMBER_BYTES, of_protocols, protocols_would_grow,
+};
 
 pub(super) fn of_invitation(id: &str) -> usize {
     ENTRY_BYTES + id.len()
@@ -13,12 +15,8 @@ pub(super) fn of_invitation(id: &str) -> usize {
 pub(super) fn of_member(id: &str, member: &Member) -> usize {
     // The index by instance has its own copy of the name.
     let instance_bytes = 2 * member.instance_id.as_ref().map_or(0, String::len);
-    MEMBER_BYTES + id.len() + instance_bytes + member.client_id.len() + of_terms(&member.terms)
-}
-
-fn of_terms(terms: &Terms) -> usize {
-    let protocols = terms.protocols.iter();
-    protocols.map(|(name, metadata)| ENTRY_BYTES + 2 * name.len() + metadata.len()).sum()
+    let name_bytes = id.len() + instance_bytes + member.client_id.len();
+    MEMBER_BYTES + name_bytes + of_protocols(&member.terms.protocols)
 }
 
 impl ClassicGroup {
@@ -37,6 +35,6 @@ impl ClassicGroup {
             None => &request.member_id,
         };
         let Some((_, member)) = self.members.get(id) else { return true };
-        of_terms(&Terms::of(request, 0)) > of_terms(&member.terms).max(2 * SLACK_BYTES)
+        protocols_would_grow(request, &member.terms.protocols)
     }
 }

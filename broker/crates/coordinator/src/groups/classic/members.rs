@@ -9,6 +9,7 @@ use klamm_wire::messages::join_group::JoinGroupRequest;
 use super::footprint;
 use crate::Token;
 use crate::groups::MemberId;
+use crate::tally::{Change, Tally};
 
 /// What a member states in each JoinGroup.
 #[derive(Clone)]
@@ -57,7 +58,7 @@ pub(super) struct Members {
     by_id: BTreeMap<MemberId, Member>,
     by_instance: BTreeMap<String, MemberId>,
     /// How many members speak each protocol.
-    speakers: BTreeMap<String, usize>,
+    speakers: Tally<String>,
     memory_bytes: usize,
 }
 
@@ -103,7 +104,7 @@ impl Members {
             self.by_instance.insert(instance_id.clone(), id.clone());
         }
         for (name, _) in &member.terms.protocols {
-            *self.speakers.entry(name.clone()).or_default() += 1;
+            self.speakers.change(Change::Add, name);
         }
         self.memory_bytes += footprint::of_member(&id, &member);
         self.by_id.insert(id, member);
@@ -116,10 +117,7 @@ impl Members {
             self.by_instance.remove(instance_id);
         }
         for (name, _) in &member.terms.protocols {
-            match self.speakers.get_mut(name) {
-                Some(count) if *count > 1 => *count -= 1,
-                _ => drop(self.speakers.remove(name)),
-            }
+            self.speakers.change(Change::Remove, name);
         }
         Some(member)
     }
@@ -139,7 +137,7 @@ impl Members {
     }
 
     pub fn all_speak(&self, protocol: &str) -> bool {
-        self.speakers.get(protocol).copied().unwrap_or(0) == self.len()
+        self.speakers.count(protocol) == self.len()
     }
 
     /// Each member votes for its favourite among the protocols that all speak. A tie goes to the

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use bytes::Bytes;
 use klamm_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use klamm_wire::messages::join_group::JoinGroupRequest;
 
 use super::entry::Partitions;
 use super::{ConsumerGroup, Holding, Matches, Member};
-use crate::groups::classic::Terms;
-use crate::groups::footprint::{ENTRY_BYTES, GROUP_BYTES, MEMBER_BYTES, SLACK_BYTES};
+use crate::groups::footprint::{
+    ENTRY_BYTES, GROUP_BYTES, MEMBER_BYTES, SLACK_BYTES, of_protocols, protocols_would_grow,
+};
 
 /// A partition or a name in a set, with its share of the set's nodes.
 const ITEM_BYTES: usize = 48;
@@ -22,10 +22,6 @@ pub(super) trait Footprint {
 fn of_names<'a>(names: impl IntoIterator<Item = &'a String>) -> usize {
     // A tally may have its own copy of each.
     names.into_iter().map(|name| 2 * (ITEM_BYTES + name.len())).sum()
-}
-
-fn of_protocols(protocols: &[(String, Bytes)]) -> usize {
-    protocols.iter().map(|(name, metadata)| ENTRY_BYTES + 2 * name.len() + metadata.len()).sum()
 }
 
 impl Footprint for Member {
@@ -83,8 +79,8 @@ impl ConsumerGroup {
     pub fn join_would_grow(&self, request: &JoinGroupRequest) -> bool {
         let member = self.sender(&request.member_id, request.group_instance_id.as_ref());
         member.is_none_or(|member| {
-            let old = member.classic.as_ref().map_or(0, |terms| of_protocols(&terms.protocols));
-            of_protocols(&Terms::of(request, 0).protocols) > old.max(2 * SLACK_BYTES)
+            let old = member.classic.as_ref().map(|terms| terms.protocols.as_slice());
+            protocols_would_grow(request, old.unwrap_or_default())
         })
     }
 }
