@@ -78,6 +78,17 @@ pub fn get_list<T, C: FromIterator<T>>(
     (0..body.try_get_u64().ok()?).map(|_| get(body)).collect()
 }
 
+/// Writes a time that may be unknown, which is stored as -1.
+pub fn put_optional_ms(out: &mut Vec<u8>, time_ms: Option<i64>) {
+    out.put_i64(time_ms.unwrap_or(-1));
+}
+
+/// Reads what [`put_optional_ms`] wrote. The outer `None` is a body that ends too soon.
+pub fn get_optional_ms(body: &mut &[u8]) -> Option<Option<i64>> {
+    let time_ms = body.try_get_i64().ok()?;
+    Some((time_ms >= 0).then_some(time_ms))
+}
+
 fn checksum(bytes: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(bytes)
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use bytes::{Buf, BufMut};
 use klamm_wire::{Offset, TopicId};
 
-use crate::envelope::Format;
+use crate::envelope::{self, Format};
 use crate::epochs::Epochs;
 use crate::error::Result;
 use crate::folder::{get_topic_id, put_topic_id};
@@ -62,7 +62,7 @@ impl Snapshot {
             out.put_i64(point.segment.0);
             point.mark.put(out);
             out.put_i64(point.log_start.0);
-            out.put_i64(history.segment_born_ms.unwrap_or(-1));
+            envelope::put_optional_ms(out, history.segment_born_ms);
             history.epochs.put(out);
             history.producers.put(out);
         })
@@ -82,7 +82,7 @@ impl Snapshot {
                 log_start: Offset(body.try_get_i64().ok()?),
             };
             let history = History {
-                segment_born_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
+                segment_born_ms: envelope::get_optional_ms(body)?,
                 epochs: Epochs::get(body)?,
                 producers: match version {
                     1 => Producers::get_version_1(body)?,

@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut};
 use klamm_wire::Offset;
 
 use crate::disk;
-use crate::envelope::Format;
+use crate::envelope::{self, Format};
 use crate::error::{Context, Result};
 use crate::folder::{Durable, Folder};
 
@@ -30,7 +30,7 @@ impl CompactionProgress {
             Some(Self {
                 first_dirty: Offset(body.try_get_i64().ok()?),
                 goal: Offset(body.try_get_i64().ok()?),
-                last_horizon_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
+                last_horizon_ms: envelope::get_optional_ms(body)?,
             })
         })?;
         Ok(Some(stored.unwrap_or_default()))
@@ -41,7 +41,7 @@ impl CompactionProgress {
         let bytes = FORMAT.seal(|out| {
             out.put_i64(self.first_dirty.0);
             out.put_i64(self.goal.0);
-            out.put_i64(self.last_horizon_ms.unwrap_or(-1));
+            envelope::put_optional_ms(out, self.last_horizon_ms);
         });
         disk::replace_whole(&folder.path.join(FILE), &bytes)?;
         durable.first_dirty = self.first_dirty;

@@ -137,11 +137,11 @@ impl Producer {
 
     pub fn put(&self, out: &mut Vec<u8>) {
         out.put_i16(self.epoch.0);
-        out.put_i64(self.last_seen_ms.unwrap_or(-1));
+        envelope::put_optional_ms(out, self.last_seen_ms);
         out.put_i64(self.end.0);
         out.put_i64(self.last_timestamp);
         out.put_i64(self.open.map_or(-1, |open| open.first_offset.0));
-        out.put_i64(self.open.and_then(|open| open.since_ms).unwrap_or(-1));
+        envelope::put_optional_ms(out, self.open.and_then(|open| open.since_ms));
         out.put_i64(self.last_marker.offset.0);
         out.put_i32(self.last_marker.coordinator_epoch);
         envelope::put_list(out, self.batches.iter(), |out, batch| batch.put(out));
@@ -150,12 +150,12 @@ impl Producer {
     pub fn get(body: &mut &[u8]) -> Option<Self> {
         Some(Self {
             epoch: ProducerEpoch(body.try_get_i16().ok()?),
-            last_seen_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
+            last_seen_ms: envelope::get_optional_ms(body)?,
             end: Offset(body.try_get_i64().ok()?),
             last_timestamp: body.try_get_i64().ok()?,
             open: Some(Open {
                 first_offset: Offset(body.try_get_i64().ok()?),
-                since_ms: Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0),
+                since_ms: envelope::get_optional_ms(body)?,
             })
             .filter(|open| open.first_offset.known().is_some()),
             last_marker: LastMarker {
@@ -169,7 +169,7 @@ impl Producer {
 
     pub fn get_version_1(body: &mut &[u8]) -> Option<Self> {
         let blank = Self::new(ProducerEpoch(body.try_get_i16().ok()?));
-        let last_seen_ms = Some(body.try_get_i64().ok()?).filter(|&ms| ms >= 0);
+        let last_seen_ms = envelope::get_optional_ms(body)?;
         let batches: Vec<_> = envelope::get_list(body, Written::get)?;
         let &Written { next_offset: end, max_timestamp: last_timestamp, .. } = batches.last()?;
         Some(Self { last_seen_ms, end, last_timestamp, batches, ..blank })
