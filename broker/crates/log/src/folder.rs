@@ -40,12 +40,13 @@ pub struct Folder {
 
 /// What flushes have achieved. Its lock is held throughout a flush and a truncation, so that the
 /// two never overlap and no flush can miss an error that the kernel reported to another.
+/// A function that takes it and reads nothing of it asks for proof that the lock is held.
 #[derive(Default)]
 pub struct Durable {
     /// Counts truncations. A flush begun under an earlier count describes bytes that are gone.
     pub generation: u64,
     /// The topic id and the folder's own name are on disk.
-    pub identity: bool,
+    pub has_identity: bool,
     /// The newest segment whose opening snapshot was written in this generation.
     pub newest_snapshot: Option<Offset>,
     /// The log's start in the last tail snapshot of this generation.

@@ -12,7 +12,7 @@ use klamm_wire::ProducerId;
 use klamm_wire::batch::BatchHeader;
 
 /// Kafka's default `delivery.timeout.ms`, after which a client retries no more.
-const MEMORY: Duration = Duration::from_secs(120);
+const REMEMBERED_FOR: Duration = Duration::from_secs(120);
 const MAX_PRODUCERS: usize = 1024;
 
 /// For each producer that was refused for a passing reason: its lowest such sequence, and when.
@@ -44,6 +44,6 @@ impl Gaps {
 
     fn lowest_refused(&self, producer: ProducerId, now: Duration) -> Option<i32> {
         let &(sequence, at) = self.0.get(&producer)?;
-        (now.saturating_sub(at) < MEMORY).then_some(sequence)
+        (now.saturating_sub(at) < REMEMBERED_FOR).then_some(sequence)
     }
 }

@@ -1,4 +1,4 @@
-//! OffsetCommit.
+//! OffsetCommit, and the checks and records that TxnOffsetCommit shares with it.
 
 use std::sync::Arc;
 
@@ -120,7 +120,7 @@ impl GroupCoordinator {
                     _ => Err(ErrorCode::ILLEGAL_GENERATION),
                 });
         };
-        let admission = group.admit_commit(request, dialect.has_member_epochs, in_transaction)?;
+        let admission = group.admit_commit(request, dialect)?;
         if matches!(admission, Admission::Full) {
             return Ok(());
         }

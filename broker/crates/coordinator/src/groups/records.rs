@@ -42,8 +42,8 @@ structs! {
         commit_timestamp: i64,
         expire_timestamp: i64 [1..=1] = -1,
         topic_id: TopicId [4.., tag 0],
-        /// Ours, and skipped by Kafka. It would go back to version 1 to store an expiry time, and
-        /// lose the topic id, which keeps a new topic from inheriting the offset.
+        /// Ours, and skipped by Kafka. Kafka stores an expiry time in version 1, which lacks the
+        /// topic id that keeps a new topic from inheriting the offset.
         tagged_expire_timestamp: i64 [4.., tag 10_000] = -1,
     }
 

@@ -29,8 +29,8 @@ structs! {
         previous_producer_id: ProducerId [1.., tag 0],
         next_producer_id: ProducerId [1.., tag 1],
         client_transaction_version: i16 [1.., tag 2],
-        /// Ours, and skipped by Kafka. It keeps this only in memory, and so fences a producer whose
-        /// retry of InitProducerId reaches the next coordinator.
+        /// Ours, and skipped by Kafka. Kafka keeps this only in memory, and so fences a producer
+        /// whose retry of InitProducerId reaches the next coordinator.
         previous_producer_epoch: ProducerEpoch [1.., tag 10_000],
     }
 

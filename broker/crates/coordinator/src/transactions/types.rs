@@ -118,7 +118,13 @@ impl Partitions {
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        self.0.iter().map(|(topic, indexes)| 256 + topic.len() + 12 * indexes.len()).sum()
+        // Estimates, with a share of the nodes of the map and the sets.
+        const TOPIC_BYTES: usize = 256;
+        const INDEX_BYTES: usize = 12;
+        self.0
+            .iter()
+            .map(|(topic, indexes)| TOPIC_BYTES + topic.len() + INDEX_BYTES * indexes.len())
+            .sum()
     }
 }
 

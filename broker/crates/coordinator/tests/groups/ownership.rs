@@ -88,7 +88,7 @@ fn no_partition_has_two_readers_whatever_happens() {
 }
 
 #[test]
-fn nor_while_the_group_moves_between_the_protocols() {
+fn no_partition_has_two_readers_while_the_group_moves_between_the_protocols() {
     (0..15).for_each(|seed| churn(seed, &[Kind::Modern, Kind::Eager, Kind::Eager]));
     (0..15).for_each(|seed| churn(seed, &[Kind::Cooperative, Kind::Cooperative, Kind::Modern]));
 }

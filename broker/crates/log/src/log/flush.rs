@@ -180,9 +180,9 @@ impl Flush {
                 synced => synced?,
             }
         }
-        if !durable.identity {
+        if !durable.has_identity {
             folder.sync_identity()?;
-            durable.identity = true;
+            durable.has_identity = true;
         } else if !self.openings.is_empty() {
             folder.sync(&folder.path)?;
         }

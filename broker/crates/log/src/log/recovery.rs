@@ -37,7 +37,7 @@ impl Log {
     ) -> Result<Self> {
         let files = list_segments(folder)?;
         let snapshot = newest_snapshot(folder, &files)?;
-        folder.durable().identity = snapshot.is_some();
+        folder.durable().has_identity = snapshot.is_some();
         let compacted = CompactionProgress::read(folder)?;
         let may_have_gaps = compacted.is_some() || config.compaction.is_some();
         let compacted = compacted.unwrap_or_default();

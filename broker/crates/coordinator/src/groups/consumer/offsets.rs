@@ -7,6 +7,7 @@ use klamm_wire::messages::offset_fetch::OffsetFetchRequestGroup;
 use klamm_wire::{ErrorCode, PartitionId};
 
 use super::{ConsumerGroup, Holding, Member};
+use crate::groups::commit::Dialect;
 
 pub enum Admission<'a> {
     Full,
@@ -38,16 +39,16 @@ impl ConsumerGroup {
     pub fn admit_commit(
         &self,
         request: &OffsetCommitRequest,
-        has_member_epochs: bool,
-        in_transaction: bool,
+        dialect: Dialect,
     ) -> Result<Admission<'_>, ErrorCode> {
+        let Dialect { has_member_epochs, transaction, .. } = dialect;
         let (id, epoch) = (request.member_id.as_str(), request.generation_id_or_member_epoch);
         if epoch < 0 && self.members.is_empty() {
             // An admin tool, or a consumer that assigns itself partitions.
             return Ok(Admission::Full);
         }
         let member = self.members.get(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
-        if member.classic.is_none() && !has_member_epochs && !in_transaction {
+        if member.classic.is_none() && !has_member_epochs && transaction.is_none() {
             return Err(ErrorCode::UNSUPPORTED_VERSION);
         }
         let holding = self.holding(id);
