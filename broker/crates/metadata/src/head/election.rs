@@ -1,13 +1,18 @@
-//! When a broker tries to take the controller's role, and when a controller offers it. Safety
-//! rests on the swap alone: a wrong decision here costs only a change of controller.
+//! When a broker tries to take the controller's role. Safety rests on the swap alone: a wrong
+//! decision here costs only a change of controller.
+
+#[cfg(test)]
+mod tests;
+mod vigil;
 
 use std::time::Duration;
 
 use klamm_settings::BrokerSettings;
 use klamm_wire::BrokerId;
 
+pub use self::vigil::Vigil;
 use super::{ControllerEpoch, Head, Holder, Role};
-use crate::{BrokerState, Image};
+use crate::Image;
 
 /// How long a stopping broker leaves a vacated role to those that stay.
 const DEFERENCE: Duration = Duration::from_millis(100);
@@ -161,7 +166,7 @@ impl Candidacy {
         if head.role == Role::Vacated {
             let vacant = now.saturating_sub(*self.vacated_at.get_or_insert(now));
             let defers = standing == Standing::Stopping
-                && image.brokers().any(|b| b.id != me.id && b.state == BrokerState::Active);
+                && image.brokers().any(|b| b.id != me.id && b.is_active());
             return if defers && vacant < DEFERENCE {
                 Decision::Wait(DEFERENCE - vacant)
             } else {
@@ -228,53 +233,3 @@ impl Candidacy {
         epoch == self.epoch
     }
 }
-
-/// A controller that hears nobody may be the one that is cut off, so it offers its role before it
-/// fences anyone.
-#[derive(Clone, Debug)]
-pub struct Vigil {
-    timing: Timing,
-    heard_at: Duration,
-    offer: Offer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Offer {
-    Unmade,
-    Open {
-        until: Duration,
-    },
-    /// Not to be made until another broker has been heard, or the role would go round for ever.
-    Spent,
-}
-
-impl Vigil {
-    pub fn new(timing: Timing, took_an_offer: bool, now: Duration) -> Self {
-        let offer = if took_an_offer { Offer::Spent } else { Offer::Unmade };
-        Self { timing, heard_at: now, offer }
-    }
-
-    /// Another broker was heard, or the silence so far has another explanation.
-    pub fn reassure(&mut self, now: Duration) {
-        self.heard_at = now;
-        self.offer = Offer::Unmade;
-    }
-
-    /// The role that the head should show. No session may expire while it is [`Role::Offered`].
-    pub fn role(&mut self, image: &Image, me: BrokerId, now: Duration) -> Role {
-        if !image.brokers().any(|broker| broker.id != me && broker.state != BrokerState::Fenced) {
-            self.heard_at = now;
-        }
-        self.offer = match self.offer {
-            Offer::Unmade if now.saturating_sub(self.heard_at) >= self.timing.offer_after() => {
-                Offer::Open { until: now + self.timing.offer_duration() }
-            }
-            Offer::Open { until } if now >= until => Offer::Spent,
-            unchanged => unchanged,
-        };
-        if matches!(self.offer, Offer::Open { .. }) { Role::Offered } else { Role::Held }
-    }
-}
-
-#[cfg(test)]
-mod tests;

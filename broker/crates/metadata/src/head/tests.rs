@@ -3,18 +3,32 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_wire::{BrokerId, ClusterId, TopicId, VolumeId};
+use klamm_wire::{BrokerEpoch, BrokerId, ClusterId, TopicId, VolumeId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::*;
-use crate::{Configs, Image, Record};
+use crate::{Broker, BrokerState, Configs, Image, Record};
 
 pub(super) fn holder(id: i32) -> Holder {
     let volume = VolumeId(Uuid::from_u128(id as u128));
     Holder { id: BrokerId(id), address: format!("broker-{id}:9091"), volume, incarnation: 7 }
+}
+
+pub(super) fn registration(id: i32) -> Record {
+    let Holder { id, volume, incarnation, .. } = holder(id);
+    Record::Broker(Broker {
+        id,
+        epoch: BrokerEpoch(id.0.into()),
+        incarnation,
+        volume,
+        rack: None,
+        endpoints: Vec::new(),
+        inter_broker_listener: String::new(),
+        state: BrokerState::Active,
+    })
 }
 
 pub(super) fn first_head() -> Head {

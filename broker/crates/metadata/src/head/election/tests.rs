@@ -1,10 +1,7 @@
 //! Elections, on a clock that the test moves.
 
-use klamm_wire::BrokerEpoch;
-
 use super::*;
-use crate::head::tests::{first_head, holder};
-use crate::{Broker, Record};
+use crate::head::tests::{first_head, holder, registration};
 
 const TIMING: Timing = Timing { heartbeat_interval: ms(500), session_timeout: ms(3000) };
 const EPOCH: ControllerEpoch = ControllerEpoch(1);
@@ -14,20 +11,7 @@ const fn ms(millis: u64) -> Duration {
 }
 
 fn active(ids: &[i32]) -> Image {
-    let mut image = Image::default();
-    for &id in ids {
-        image.apply(&Record::Broker(Broker {
-            id: BrokerId(id),
-            epoch: BrokerEpoch(id.into()),
-            incarnation: 0,
-            volume: holder(id).volume,
-            rack: None,
-            endpoints: Vec::new(),
-            inter_broker_listener: String::new(),
-            state: BrokerState::Active,
-        }));
-    }
-    image
+    Image::from(Vec::from_iter(ids.iter().copied().map(registration)))
 }
 
 /// When and why broker 2 first tries to take over in a minute, if `event` happens every 10 ms and

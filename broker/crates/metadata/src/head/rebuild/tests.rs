@@ -5,8 +5,8 @@ use klamm_wire::{BrokerEpoch, LeaderEpoch, PartitionEpoch, TopicId};
 use uuid::Uuid;
 
 use super::*;
-use crate::head::tests::{first_head, holder};
-use crate::{Broker, BrokerState, Configs, Move, Partition, Record};
+use crate::head::tests::{first_head, holder, registration};
+use crate::{Configs, Move, Partition, Record};
 
 type Kept = (Head, Image);
 
@@ -20,19 +20,7 @@ fn commit((head, image): &Kept, records: &[Record]) -> Kept {
 }
 
 fn registered() -> Kept {
-    let broker = |id| {
-        Record::Broker(Broker {
-            id: BrokerId(id),
-            epoch: BrokerEpoch(id.into()),
-            incarnation: 7,
-            volume: holder(id).volume,
-            rack: None,
-            endpoints: Vec::new(),
-            inter_broker_listener: String::new(),
-            state: BrokerState::Active,
-        })
-    };
-    commit(&(first_head(), Image::default()), &[1, 2, 3].map(broker))
+    commit(&(first_head(), Image::default()), &[1, 2, 3].map(registration))
 }
 
 fn with_topic(kept: &Kept, number: u128, isr: &[i32]) -> Kept {
