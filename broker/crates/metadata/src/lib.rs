@@ -24,8 +24,8 @@ pub use command::{
     TopicRef, TopicSummary,
 };
 pub use controller::{
-    Controller, MAX_ACCESS_ENTRIES, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER,
-    MAX_PARTITIONS_PER_REQUEST, validate_topic_name,
+    Controller, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST,
+    validate_topic_name,
 };
 pub use head::{Sequence, View};
 pub use image::Image;

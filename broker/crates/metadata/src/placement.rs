@@ -84,6 +84,7 @@ pub fn place(
     Ok(rows.iter().map(|row| row.iter().map(|&seat| tally.seats[seat].id).collect()).collect())
 }
 
+/// How many of the last partitions choose their followers again, and how often they do.
 const REVISED_ROWS_PER_BROKER: usize = 4;
 const REVISIONS: usize = 2;
 

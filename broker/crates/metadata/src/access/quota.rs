@@ -60,6 +60,7 @@ impl Quotas {
         let ranked =
             |name: &str| [Some(EntityName::Named(name.into())), Some(EntityName::Default), None];
         let mut entity = Entity::default();
+        // Each client id is swapped in and back out, so that it is allocated once for all users.
         let mut client_ids = ranked(client_id);
         for user in ranked(user) {
             entity.user = user;

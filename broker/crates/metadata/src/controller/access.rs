@@ -9,7 +9,7 @@ use crate::access::{Acl, AclFilter, Entity, EntityName};
 use crate::{CredentialChange, QuotaChange, Record, Reply};
 
 /// Of ACLs, of users with a password, and of quotas, each. Every broker holds them all in memory.
-pub const MAX_ACCESS_ENTRIES: usize = 100_000;
+const MAX_ACCESS_ENTRIES: usize = 100_000;
 /// Of a name, a principal, a host or a salt.
 const MAX_TEXT_BYTES: usize = 1000;
 /// As in Kafka, of the ACLs that one request deletes.
@@ -95,7 +95,7 @@ impl Controller {
     fn alter_quota(
         &mut self,
         QuotaChange { entity, edits }: QuotaChange,
-        dry_run: bool,
+        validate_only: bool,
     ) -> Outcome {
         let all = &self.image.quotas().0;
         let old = all.get(&entity).cloned().unwrap_or_default();
@@ -109,7 +109,7 @@ impl Controller {
         if old.is_empty() && !rates.is_empty() {
             check_room("quotas", all.len(), name_lengths(&entity))?;
         }
-        if !dry_run && rates != old {
+        if !validate_only && rates != old {
             self.emit(Record::Quota { entity, rates });
         }
         Ok(())

@@ -104,7 +104,7 @@ impl Controller {
         let may_stop = beat.shutting_down
             && (self.sessions.stopping_for(id, now) >= SUCCESSOR_WAIT
                 || !self.expects_successor(id));
-        let fenced = self.registered(id, beat.epoch)?.state == BrokerState::Fenced;
+        let fenced = self.registered(id, beat.epoch)?.is_fenced();
         Ok(Reply::Heartbeat { fenced, may_stop })
     }
 
@@ -129,7 +129,7 @@ impl Controller {
     pub(super) fn fence(&mut self, brokers: &[BrokerId]) {
         let mut any = false;
         for &id in brokers {
-            if self.image.broker(id).is_some_and(|broker| broker.state != BrokerState::Fenced) {
+            if self.image.broker(id).is_some_and(|broker| !broker.is_fenced()) {
                 self.emit(Record::BrokerState { id, state: BrokerState::Fenced });
                 any = true;
             }

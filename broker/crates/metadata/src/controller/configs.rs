@@ -36,7 +36,7 @@ impl Controller {
         Reply::Outcomes(outcomes.collect())
     }
 
-    fn alter_topic(&mut self, name: &str, change: &ConfigChange, dry_run: bool) -> Outcome {
+    fn alter_topic(&mut self, name: &str, change: &ConfigChange, validate_only: bool) -> Outcome {
         let topic = self.topic_named(name);
         let inherited = |key: &str| topic_default(key).map(str::to_owned);
         let validate = |new: &Configs| validate_topic(new).map_err(invalid_config);
@@ -46,17 +46,19 @@ impl Controller {
             edit(topic.as_ref().map_or(&none, |it| &it.configs), change, inherited, validate)?;
         let topic = topic?;
         self.settings.check_topic(&configs).map_err(invalid_config)?;
-        if !dry_run {
+        if !validate_only {
             self.configure_topic(topic.id, configs);
         }
         Ok(())
     }
 
-    fn alter_broker(&mut self, id: BrokerId, change: &ConfigChange, dry_run: bool) -> Outcome {
-        if self.image.broker(id).is_none() {
-            let message = format!("broker {id} is not registered");
-            return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
-        }
+    fn alter_broker(
+        &mut self,
+        id: BrokerId,
+        change: &ConfigChange,
+        validate_only: bool,
+    ) -> Outcome {
+        self.broker_with_id(id)?;
         let configs = self.edit_live(self.image.broker_configs(id), change)?;
         if let Some(key) = CLUSTER_WIDE_ONLY.iter().find(|&&key| configs.contains_key(key)) {
             return Err(invalid_config(format!(
@@ -65,7 +67,7 @@ impl Controller {
         }
         let settings = self.static_settings.with_live(self.image.cluster_configs(), &configs);
         settings.check().map_err(invalid_live)?;
-        if !dry_run && configs != *self.image.broker_configs(id) {
+        if !validate_only && configs != *self.image.broker_configs(id) {
             let was_cordoned = self.image.is_cordoned(id);
             self.emit(Record::BrokerConfigs { id, configs });
             if was_cordoned {
@@ -75,7 +77,7 @@ impl Controller {
         Ok(())
     }
 
-    fn alter_cluster(&mut self, change: &ConfigChange, dry_run: bool) -> Outcome {
+    fn alter_cluster(&mut self, change: &ConfigChange, validate_only: bool) -> Outcome {
         let configs = self.edit_live(self.image.cluster_configs(), change)?;
         if configs.contains_key(CORDON) {
             let message = format!("{CORDON} is about one broker: name the broker to set it for");
@@ -83,7 +85,7 @@ impl Controller {
         }
         let settings = self.static_settings.with_live(&configs, &Configs::new());
         settings.check().map_err(invalid_live)?;
-        if !dry_run && configs != *self.image.cluster_configs() {
+        if !validate_only && configs != *self.image.cluster_configs() {
             self.settings = settings;
             self.emit(Record::ClusterConfigs(configs));
             self.apply_settings_to_topics();
@@ -97,7 +99,7 @@ impl Controller {
         edit(configs, change, inherited, |new| validate_live_broker(new).map_err(invalid_live))
     }
 
-    fn alter_group(&mut self, group: &str, change: &ConfigChange, dry_run: bool) -> Outcome {
+    fn alter_group(&mut self, group: &str, change: &ConfigChange, validate_only: bool) -> Outcome {
         let old = self.image.group_configs(group);
         let validate = |new: &Configs| validate_group(new).map_err(invalid_config);
         let configs = edit(old, change, |_| None, validate)?;
@@ -113,7 +115,7 @@ impl Controller {
             );
             return Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message));
         }
-        if !dry_run {
+        if !validate_only {
             self.emit(Record::GroupConfigs { group: group.to_owned(), configs });
         }
         Ok(())

@@ -20,7 +20,6 @@ use std::time::Duration;
 use klamm_settings::{BrokerSettings, Configs};
 use klamm_wire::{ApiError, BrokerEpoch, BrokerId, ErrorCode, PartitionId, TopicId};
 
-pub use self::access::MAX_ACCESS_ENTRIES;
 pub use self::configs::MAX_CONFIGURED_GROUPS;
 use self::election::Elections;
 use self::sessions::Sessions;
@@ -28,7 +27,7 @@ pub use self::validation::{
     MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST, validate_topic_name,
 };
 use crate::record::MAX_PARTITIONS_PER_RECORD;
-use crate::{BrokerState, Command, Image, Partition, Record, Reply, Topic};
+use crate::{Broker, Command, Image, Partition, Record, Reply, Topic};
 
 /// Keeps a rebalance from delaying a failover that is queued behind it.
 const MAX_PREFERRED_ELECTIONS_PER_TICK: usize = 1000;
@@ -68,7 +67,7 @@ impl Controller {
     ) -> Self {
         let timeout = settings.broker_session_timeout;
         let mut sessions = Sessions::new(me, timeout);
-        for broker in image.brokers().filter(|broker| broker.state != BrokerState::Fenced) {
+        for broker in image.brokers().filter(|broker| !broker.is_fenced()) {
             let grace = match predecessor {
                 Some((id, grace)) if id == broker.id && id != me => grace.min(timeout),
                 _ => timeout,
@@ -233,6 +232,13 @@ impl Controller {
 
     fn emit_partition(&mut self, id: PartitionId, partition: Partition) {
         self.emit(Record::Partitions { topic: id.topic, partitions: vec![(id.index, partition)] });
+    }
+
+    fn broker_with_id(&self, id: BrokerId) -> Result<&Broker, ApiError> {
+        self.image.broker(id).ok_or_else(|| {
+            let message = format!("broker {id} is not registered");
+            ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message)
+        })
     }
 
     fn topic_named(&self, name: &str) -> Result<&Topic, ApiError> {

@@ -104,10 +104,14 @@ impl Sessions {
     }
 
     /// Returns the replicas that have gone offline or come back.
-    pub fn note_offline(&mut self, id: BrokerId, now: BTreeSet<PartitionId>) -> Vec<PartitionId> {
+    pub fn note_offline(
+        &mut self,
+        id: BrokerId,
+        reported: BTreeSet<PartitionId>,
+    ) -> Vec<PartitionId> {
         let offline = &mut self.session(id).offline;
-        let changed = offline.symmetric_difference(&now).copied().collect();
-        *offline = now;
+        let changed = offline.symmetric_difference(&reported).copied().collect();
+        *offline = reported;
         changed
     }
 

@@ -9,10 +9,7 @@ impl Controller {
     /// Its live settings stay, so a cordoned broker that comes back is still cordoned. So do the
     /// deletions that a stopped broker has not confirmed, which it carries out if it comes back.
     pub(super) fn unregister(&mut self, id: BrokerId) -> Result<Reply, ApiError> {
-        let Some(broker) = self.image.broker(id) else {
-            let message = format!("broker {id} is not registered");
-            return Err(ApiError::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
-        };
+        let broker = self.broker_with_id(id)?;
         let held = self.image.load().replicas(id);
         let message = if held > 0 {
             format!("broker {id} still has replicas ({held}): move them, or delete their topics")
