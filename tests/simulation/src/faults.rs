@@ -9,7 +9,8 @@ use crate::clients;
 use crate::disk::Volume;
 use crate::env::{Env, Event};
 use crate::message::{Address, CallId, Message};
-use crate::world::{State, World};
+use crate::node::{Ending, State};
+use crate::world::World;
 
 macro_rules! faults {
     ($($(#[$doc:meta])* $fault:ident: $name:literal,)*) => {
@@ -252,7 +253,7 @@ impl World {
 
     fn crash(&mut self, fault: Fault, victim: BrokerId) -> Vec<Repair> {
         let epoch = self.node(victim).process().and_then(|process| process.epoch);
-        self.node(victim).end(false, fault == Fault::Kill);
+        self.node(victim).end(if fault == Fault::Kill { Ending::Killed } else { Ending::HostLost });
         let volume = self.nodes[victim.0 as usize].volume();
         match (fault, epoch) {
             (Fault::Wipe, _) => *volume = Volume::empty(&mut self.env.rng),

@@ -9,6 +9,7 @@ mod env;
 mod faults;
 mod message;
 mod network;
+mod node;
 mod store;
 mod tally;
 #[cfg(test)]

@@ -7,14 +7,15 @@ use std::time::Duration;
 use klamm_metadata::Configs;
 use klamm_replica::ReplicaLog;
 use klamm_settings::BrokerSettings;
-use klamm_wire::{BrokerId, PartitionId};
+use klamm_wire::BrokerId;
 
 use crate::broker::Process;
 use crate::clients::Clients;
-use crate::disk::{MemoryLog, Volume};
+use crate::disk::Volume;
 use crate::env::{Env, Event};
 use crate::faults::{Faults, Repair};
 use crate::message::{Address, Message, Packet};
+use crate::node::{Ending, Node, State};
 use crate::store::Store;
 use crate::tally::Tally;
 
@@ -32,20 +33,6 @@ pub struct World {
     clients: Clients,
     settings: Arc<BrokerSettings>,
     on_event: fn(&mut Env, &Event),
-}
-
-pub struct Node {
-    pub state: State,
-    pub paused_until: Duration,
-}
-
-pub enum State {
-    Up(Box<Process>),
-    /// A host without power `refuses` no connection.
-    Down {
-        volume: Volume,
-        refuses: bool,
-    },
 }
 
 impl World {
@@ -239,44 +226,11 @@ impl World {
                 packet.into_iter().for_each(|packet| process.receive(packet, env));
                 process.work(env);
                 if process.has_stopped(env) {
-                    node.end(true, true);
+                    node.end(Ending::Clean);
                     let after = env.millis(0..3000);
                     env.schedule(after, Event::Repair(Repair::Start(id)));
                 }
             }
         }
-    }
-}
-
-impl Node {
-    pub fn process(&self) -> Option<&Process> {
-        match &self.state {
-            State::Up(process) => Some(process),
-            State::Down { .. } => None,
-        }
-    }
-
-    fn log(&self, partition: PartitionId) -> Option<&MemoryLog> {
-        match &self.state {
-            State::Up(process) => process.log(partition).or(process.volume.logs.get(&partition)),
-            State::Down { volume, .. } => volume.logs.get(&partition),
-        }
-    }
-
-    pub fn volume(&mut self) -> &mut Volume {
-        match &mut self.state {
-            State::Up(process) => &mut process.volume,
-            State::Down { volume, .. } => volume,
-        }
-    }
-
-    pub fn end(&mut self, is_clean: bool, refuses: bool) {
-        let volume =
-            match mem::replace(&mut self.state, State::Down { volume: Volume::default(), refuses })
-            {
-                State::Up(process) => process.end(is_clean),
-                State::Down { volume, .. } => volume,
-            };
-        self.state = State::Down { volume, refuses };
     }
 }

@@ -4,6 +4,7 @@
 mod controller;
 mod election;
 mod groups;
+mod isr_keeper;
 mod metadata;
 mod replication;
 mod session;
@@ -26,8 +27,9 @@ use klamm_wire::{BrokerEpoch, BrokerId, PartitionId};
 use self::controller::Term;
 use self::election::Election;
 pub use self::groups::PIPELINE;
+use self::isr_keeper::IsrKeeper;
 use self::metadata::Follower;
-use self::replication::{Hosted, IsrKeeper};
+use self::replication::Hosted;
 use self::session::Session;
 pub use self::shard::home_of;
 use self::transactions::Verification;

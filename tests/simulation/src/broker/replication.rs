@@ -1,4 +1,4 @@
-//! The broker's replicas: writes, fetches in both directions, and ISR changes.
+//! The broker's replicas: writes, and fetches in both directions.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -7,12 +7,11 @@ use std::time::Duration;
 use klamm_coordinator::groups::GroupCoordinator;
 use klamm_coordinator::transactions::TransactionCoordinator;
 use klamm_metadata::member::{Holdings, Report};
-use klamm_metadata::office::{Outcome, Response};
-use klamm_metadata::{Command, IsrChange, OFFSETS_TOPIC, Reply, TRANSACTIONS_TOPIC};
+use klamm_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_replica::{
-    Acks, Admitted, Answer, Assigned, Followed as Took, IsrAnswer, PartitionError,
+    Acks, Admitted, Answer, Assigned, Followed as Took, PartitionError, Position, Reader, Replica,
+    ReplicaLog, Terms, Uncommitted, Write,
 };
-use klamm_replica::{Position, Reader, Replica, ReplicaLog, Terms, Uncommitted, Write};
 use klamm_wire::batch::Batch;
 use klamm_wire::{BrokerEpoch, BrokerId, EpochEnd, PartitionId, TopicId};
 
@@ -37,14 +36,6 @@ pub struct Hosted {
     leader: Option<BrokerId>,
     fetch_call: Call,
     fetch_at: Duration,
-}
-
-#[derive(Default)]
-pub struct IsrKeeper {
-    call: Call,
-    changes: Vec<IsrChange>,
-    check_at: Duration,
-    send_at: Duration,
 }
 
 impl Holdings for Process {
@@ -123,7 +114,7 @@ impl Process {
                 after_refusals: true,
             };
             let hosted = self.replicas.get_mut(&partition).ok_or(PartitionError::NotLeader);
-            let refusal = hosted.and_then(|hosted| {
+            let parked = hosted.and_then(|hosted| {
                 let (appended, records) = hosted.replica.append(write, Terms::default(), now, 0)?;
                 env.tally.add("duplicates", appended.duplicate.into());
                 let (batch, outcome) = (batch.clone(), Ok(appended.base_offset));
@@ -134,7 +125,7 @@ impl Process {
                 ));
                 Ok(())
             });
-            if let Err(error) = refusal {
+            if let Err(error) = parked {
                 let outcome = Err(error.code());
                 self.answer(caller, Message::Produced { partition, batch, outcome }, env);
             }
@@ -196,54 +187,6 @@ impl Process {
             }
             if env.one_in(1000) {
                 hosted.replica.log.flush();
-            }
-        }
-    }
-
-    pub(super) fn keep_isrs(&mut self, env: &mut Env) {
-        let now = self.uptime(env);
-        if self.isr_keeper.check_at <= env.now {
-            self.isr_keeper.check_at = env.now + self.settings.replica_lag_time_max / 4;
-            self.replicas.values_mut().for_each(|hosted| _ = hosted.replica.propose_shrink(now));
-        }
-        if self.isr_keeper.call.take_timeout(env.now) {
-            self.settle_proposals(&[], env);
-        }
-        let is_due = self.isr_keeper.call.is_idle() && self.isr_keeper.send_at <= env.now;
-        let Some(epoch) = self.epoch.filter(|_| is_due) else { return };
-        let changes: Vec<_> =
-            self.replicas.iter().filter_map(|(&id, it)| it.replica.proposal(id)).collect();
-        if !changes.is_empty() {
-            let command = Command::AlterIsr { leader: self.me.id, epoch, changes: changes.clone() };
-            (self.isr_keeper.call, self.isr_keeper.changes) =
-                (self.call_controller(Some(command), env), changes);
-        }
-    }
-
-    pub(super) fn isr_keeper_answered(&mut self, call: CallId, answer: &Message, env: &Env) {
-        if !self.isr_keeper.call.take_answer(call) {
-            return;
-        }
-        let answers = match answer {
-            Message::Controlled(Response {
-                outcome: Outcome::Done(Reply::Outcomes(outcomes)),
-                ..
-            }) => {
-                outcomes.iter().map(|outcome| outcome.as_ref().err().map(IsrAnswer::from)).collect()
-            }
-            _ => Vec::new(),
-        };
-        self.settle_proposals(&answers, env);
-    }
-
-    /// `None` is an acceptance, which arrives as metadata. A change without an answer is in doubt.
-    fn settle_proposals(&mut self, answers: &[Option<IsrAnswer>], env: &Env) {
-        self.isr_keeper.send_at = env.now + RETRY;
-        for (index, change) in self.isr_keeper.changes.iter().enumerate() {
-            let answer = answers.get(index).copied().unwrap_or(Some(IsrAnswer::Unknown));
-            if let (Some(answer), Some(hosted)) = (answer, self.replicas.get_mut(&change.partition))
-            {
-                hosted.replica.handle_isr_answer(change.partition_epoch, answer);
             }
         }
     }

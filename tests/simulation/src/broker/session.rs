@@ -143,7 +143,7 @@ impl Process {
             Heard::Settled => {}
             Heard::Registered(epoch) => (self.epoch, self.session.due) = (Some(epoch), env.now),
             Heard::HandedOff(sequence) => self.session.handed_off_at = Some(sequence),
-            // The broker would exit at the last of these, and be started again.
+            // A real broker would exit when unregistered or turned away, and be started again.
             Heard::Unsettled
             | Heard::Unregistered
             | Heard::Dropped(_)
