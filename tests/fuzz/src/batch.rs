@@ -15,6 +15,9 @@ const NOW_MS: i64 = 1_000_000;
 const UNSEALED: u8 = 1;
 const LOG_APPEND_TIME: u8 = 2;
 const REQUIRE_KEYS: u8 = 4;
+/// The bits from here up are one more than the id of the topic's codec. Other values keep the
+/// producer's.
+const CODEC_SHIFT: u8 = 5;
 
 /// Returns whether a producer's batch was accepted.
 pub fn check(input: &[u8]) -> bool {
@@ -33,7 +36,9 @@ pub fn check(input: &[u8]) -> bool {
 
     let rules = ProduceRules {
         max_batch_bytes: 1 << 20,
-        compression: Compression::ALL.get(usize::from(options >> 5).wrapping_sub(1)).copied(),
+        compression: Compression::ALL
+            .get(usize::from(options >> CODEC_SHIFT).wrapping_sub(1))
+            .copied(),
         timestamp_type: match options & LOG_APPEND_TIME {
             0 => TimestampType::CreateTime,
             _ => TimestampType::LogAppendTime,
@@ -98,7 +103,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         builder.push(Some(b"key"), Some(&b"value ".repeat(20)));
         builder.push(Some(b""), None);
         let batch = builder.finish().to_bytes();
-        [0, 4 << 5].map(|options| [&[options][..], &batch].concat())
+        [0, (Compression::Lz4 as u8 + 1) << CODEC_SHIFT]
+            .map(|options| [&[options][..], &batch].concat())
     });
     seeds.collect()
 }

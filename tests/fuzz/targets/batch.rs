@@ -1,3 +1,5 @@
+//! Runs `batch::check` under libFuzzer.
+
 #![no_main]
 
 use klamm_fuzz::{batch, write_corpus};

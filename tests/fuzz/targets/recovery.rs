@@ -1,3 +1,5 @@
+//! Runs `recovery::check` under libFuzzer.
+
 #![no_main]
 
 use klamm_fuzz::{recovery, write_corpus};

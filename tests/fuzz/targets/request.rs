@@ -1,3 +1,5 @@
+//! Runs `request::check` under libFuzzer.
+
 #![no_main]
 
 use klamm_fuzz::{request, write_corpus};

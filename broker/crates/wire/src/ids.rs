@@ -45,7 +45,7 @@ numbers! {
     BrokerId(i32);
     /// One registration of a broker, from a counter that the whole cluster shares.
     BrokerEpoch(i64);
-    /// Rises whenever a partition's leader changes.
+    /// Rises whenever a partition's leader changes, or a replica leaves it.
     LeaderEpoch(i32);
     /// Rises with every change to a partition's metadata.
     PartitionEpoch(i32);

@@ -1,3 +1,5 @@
+//! Each mechanism's client against its server, also with tokens that were tampered with.
+
 use super::*;
 use crate::Secret;
 use crate::scram::Credential;

@@ -1,4 +1,4 @@
-//! AlterClientQuotas.
+//! AlterClientQuotas: sets and removes the quotas of users and client ids.
 
 pub use self::response::EntryData as EntryResult;
 use super::describe_client_quotas::EntityData;

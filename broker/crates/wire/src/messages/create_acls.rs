@@ -1,4 +1,4 @@
-//! CreateAcls.
+//! CreateAcls: adds ACLs.
 
 use crate::{ErrorCode, api, structs};
 

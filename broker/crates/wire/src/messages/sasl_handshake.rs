@@ -1,4 +1,5 @@
-//! SaslHandshake: chooses a mechanism. After version 0, its tokens travel without headers.
+//! SaslHandshake: chooses a mechanism. The tokens that follow a handshake of version 0 travel
+//! without headers.
 
 use crate::{ErrorCode, api, structs};
 
