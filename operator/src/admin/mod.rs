@@ -18,6 +18,7 @@ use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClu
 use klamm_wire::{BrokerId, ErrorCode, Request};
 
 pub use backlog::{Backlog, RecordTimes};
+pub use configs::{Edits, describe_edits};
 pub use connections::Connections;
 pub use groups::{Group, GroupMember, RECEIPT_TOPIC, Receipt};
 pub use moves::{Disk, Move};

@@ -3,15 +3,11 @@
 use std::collections::BTreeMap;
 
 use klamm_metadata::Host;
-use klamm_settings::CORDON;
 use klamm_wire::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
 use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
 use klamm_wire::messages::describe_log_dirs::DescribeLogDirsRequest;
-use klamm_wire::messages::incremental_alter_configs::{
-    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
-};
 use klamm_wire::messages::list_partition_reassignments::{
     ListPartitionReassignmentsRequest, ListPartitionReassignmentsTopics,
 };
@@ -19,10 +15,6 @@ use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_wire::{BrokerId, ErrorCode};
 
 use super::{Admin, AdminError, BROKER_WRITE_TIMEOUT_MS, WRITE_TIMEOUT, check, only};
-
-const BROKER_RESOURCE: i8 = 4;
-const SET: i8 = 0;
-const DELETE: i8 = 1;
 
 /// Where a partition is to go.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,13 +51,13 @@ impl Admin<'_> {
         Ok(staying.map(|broker| Host { id: broker.broker_id, rack: broker.rack }).collect())
     }
 
-    /// The moves under way, by topic and partition: all, or `only` those in a topic of so many
+    /// The moves under way, by topic and partition: all, or those `of_topic`, which has so many
     /// partitions.
     pub async fn moves(
         &self,
-        only: Option<(&str, i32)>,
+        of_topic: Option<(&str, i32)>,
     ) -> Result<BTreeMap<(String, i32), Moving>, AdminError> {
-        let topics = only.map(|(name, partitions)| {
+        let topics = of_topic.map(|(name, partitions)| {
             let partition_indexes = (0..partitions).collect();
             vec![ListPartitionReassignmentsTopics { name: name.to_owned(), partition_indexes }]
         });
@@ -128,27 +120,6 @@ impl Admin<'_> {
             free_bytes: directory.usable_bytes.try_into().ok(),
             replica_bytes: topics.collect(),
         })
-    }
-
-    /// Keeps new replicas off a running broker, or lets them on again.
-    pub async fn set_cordon(&self, broker: BrokerId, cordoned: bool) -> Result<(), AdminError> {
-        let config = AlterableConfig {
-            name: CORDON.to_owned(),
-            config_operation: if cordoned { SET } else { DELETE },
-            value: cordoned.then(|| "*".to_owned()),
-        };
-        let resource = AlterConfigsResource {
-            resource_type: BROKER_RESOURCE,
-            resource_name: broker.to_string(),
-            configs: vec![config],
-        };
-        let request =
-            IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
-        // A broker's own settings change only through that broker.
-        let response =
-            self.connections.call(self.pod(broker)?, None, &request, WRITE_TIMEOUT).await?;
-        let result = only(response.responses)?;
-        check(result.error_code, result.error_message)
     }
 
     /// Succeeds only for a broker that holds nothing. One that is running then stops.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_settings::{Configs, Source};
+use klamm_settings::Configs;
 use klamm_wire::messages::create_partitions::{
     CreatePartitionsAssignment, CreatePartitionsRequest, CreatePartitionsTopic,
 };
@@ -10,11 +10,9 @@ use klamm_wire::messages::create_topics::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
 };
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
-use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
 use klamm_wire::messages::metadata::{MetadataRequest, MetadataRequestTopic};
 use klamm_wire::{BrokerId, ErrorCode, TopicId};
 
-use super::configs::TOPIC_RESOURCE;
 use super::{Admin, AdminError, BROKER_WRITE_TIMEOUT_MS, check, only};
 
 const CLUSTER_DEFAULT: i16 = -1;
@@ -80,21 +78,6 @@ impl Admin<'_> {
             layouts.insert(topic.name.ok_or(AdminError::Incomplete)?, layout);
         }
         Ok(layouts)
-    }
-
-    /// The settings made on the topic itself, without those that it gets from the brokers.
-    pub async fn topic_overrides(&self, name: &str) -> Result<Configs, AdminError> {
-        let resource = DescribeConfigsResource {
-            resource_type: TOPIC_RESOURCE,
-            resource_name: name.to_owned(),
-            configuration_keys: None,
-        };
-        let request = DescribeConfigsRequest { resources: vec![resource], ..Default::default() };
-        let result = only(self.read(self.contact, &request).await?.results)?;
-        check(result.error_code, result.error_message)?;
-        let overrides =
-            result.configs.into_iter().filter(|it| it.config_source == Source::Topic as i8);
-        Ok(overrides.map(|config| (config.name, config.value.unwrap_or_default())).collect())
     }
 
     pub async fn create_topic(

@@ -1,6 +1,6 @@
 //! Decides the edits that bring the settings that change live into effect. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use klamm_metadata::Image;
 use klamm_settings::Configs;
@@ -9,11 +9,12 @@ use super::KafkaCluster;
 use super::min_isr::{self, Level};
 use super::properties::{MOVE_RATE, configured_count};
 use super::scaling::Rebalance;
+use crate::admin::Edits;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct LivePlan {
-    /// Each key's new cluster-wide value, or none to remove it.
-    pub edits: BTreeMap<String, Option<String>>,
+    /// Of the cluster-wide settings.
+    pub edits: Edits,
     /// A new minimum ISR for the transactions topic.
     pub transactions_min_isr: Option<String>,
     /// The keys that the status must list as the operator's.

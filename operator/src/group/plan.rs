@@ -1,13 +1,13 @@
 //! Works out a group's status, and what to change in it. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use super::observe::Observed;
 use super::resource::ConsumerGroupSpec;
 use super::status::{ConsumerGroupStatus, Ledger};
 use super::{lag, members, reset};
-use crate::admin::Offsets;
+use crate::admin::{Edits, Offsets, describe_edits};
 use crate::status::{Verdict, listed};
 
 pub struct Plan {
@@ -19,8 +19,7 @@ pub struct Plan {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// A key with no value is removed.
-    Configure(BTreeMap<String, Option<String>>),
+    Configure(Edits),
     /// Commits the first offsets of partitions.
     Start(Offsets),
     /// Commits the offsets together with the id's receipt.
@@ -39,10 +38,7 @@ impl Display for Step {
             }))
         };
         match self {
-            Self::Configure(edits) => f.write_str(&listed(edits.iter().map(|edit| match edit {
-                (key, Some(value)) => format!("set {key}={value}"),
-                (key, None) => format!("remove {key}"),
-            }))),
+            Self::Configure(edits) => f.write_str(&describe_edits(edits)),
             Self::Start(offsets) => write!(f, "start at {}", spelt(offsets)),
             Self::Reset { id, offsets } => write!(f, "reset {id:?} to {}", spelt(offsets)),
             Self::DropReceipt => f.write_str("remove the reset's receipt"),
@@ -132,7 +128,7 @@ fn configure(
     let live = &observed.overrides;
     managed.retain(|key| live.contains_key(key) && !wanted.contains_key(key));
     let changed = wanted.iter().filter(|(key, value)| live.get(*key) != Some(value));
-    let edits: BTreeMap<_, _> = (managed.iter().map(|key| (key.clone(), None)))
+    let edits: Edits = (managed.iter().map(|key| (key.clone(), None)))
         .chain(changed.map(|(key, value)| (key.clone(), Some(value.clone()))))
         .collect();
     managed.extend(wanted.into_keys());

@@ -1,6 +1,5 @@
 //! Decides what to ask of the brokers for a topic, and its status. No I/O.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use k8s_openapi::jiff::Timestamp;
@@ -11,7 +10,7 @@ use klamm_wire::BrokerId;
 use super::observe::LiveTopic;
 use super::placement;
 use super::resource::{Topic, TopicStatus};
-use crate::admin::{Placement, Roster};
+use crate::admin::{Edits, Placement, Roster, describe_edits};
 use crate::claim::{self, Claimant};
 use crate::cluster::KafkaCluster;
 use crate::status::{Verdict, listed};
@@ -38,8 +37,7 @@ pub enum Step {
         placement: Placement,
         configs: Configs,
     },
-    /// A key with no value is removed.
-    Configure(BTreeMap<String, Option<String>>),
+    Configure(Edits),
     /// The new replicas of partitions, by index.
     Move(Vec<(usize, Vec<BrokerId>)>),
     Grow {
@@ -57,10 +55,7 @@ impl fmt::Display for Step {
             Self::Move(moves) => f.write_str(&listed(moves.iter().map(|(index, replicas)| {
                 format!("move partition {index} to [{}]", listed(replicas))
             }))),
-            Self::Configure(edits) => f.write_str(&listed(edits.iter().map(|edit| match edit {
-                (key, Some(value)) => format!("set {key}={value}"),
-                (key, None) => format!("remove {key}"),
-            }))),
+            Self::Configure(edits) => f.write_str(&describe_edits(edits)),
         }
     }
 }
@@ -148,6 +143,6 @@ fn configuration(wanted: &Configs, live: &Configs, inherited: &[String]) -> Opti
     let changed = wanted.iter().filter(|(key, value)| live.get(*key) != Some(value));
     let changed = changed.map(|(key, value)| (key.clone(), Some(value.clone())));
     let removed = live.keys().filter(|key| is_unwanted(key, wanted) && !inherited.contains(key));
-    let edits: BTreeMap<_, _> = changed.chain(removed.map(|key| (key.clone(), None))).collect();
+    let edits: Edits = changed.chain(removed.map(|key| (key.clone(), None))).collect();
     (!edits.is_empty()).then_some(Step::Configure(edits))
 }
