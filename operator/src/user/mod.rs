@@ -2,31 +2,30 @@
 
 mod guests;
 mod issue;
+mod orphans;
 mod resource;
 mod rights;
 mod secret;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use klamm_metadata::access::Acl;
-use klamm_metadata::{Image, View};
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
+pub use orphans::revoke_orphans;
 pub use resource::User;
-use tracing::info;
 
 use self::guests::Holders;
 use self::resource::UserStatus;
 use self::rights::Wanted;
 use self::secret::Proof;
-use crate::admin::{Admin, AdminError};
+use crate::admin::Admin;
 use crate::claim;
-use crate::cluster::listeners::BROKER_USER;
 use crate::cluster::{self, KafkaCluster};
 use crate::context::Context;
 use crate::group::ConsumerGroup;
@@ -45,7 +44,7 @@ pub async fn reconcile(user: &User, context: &Context) -> kube::Result<Duration>
     }
     let mut status = user.status.clone().unwrap_or_default();
     (status.rotations, status.rotated_for) = user.rotations();
-    let cluster = context.clusters.get(&user.spec.cluster_ref.resolve(user));
+    let cluster = context.clusters.get(&user.cluster());
     let (verdict, recheck) = match claim::admit(user, &user.spec.cluster_ref, cluster) {
         Err(verdict) => (verdict, RECHECK_READY),
         Ok(cluster) => match converge(user, &cluster, &mut status, context).await {
@@ -145,39 +144,6 @@ impl Holders for InCluster<'_> {
     fn is_kept_for(&self, name: &str, namespace: &str) -> bool {
         self.0.namespace_behind(name) == Some(namespace)
     }
-}
-
-/// Revokes the users that the operator has made and that no User stands for any more.
-pub async fn revoke_orphans(
-    cluster: &KafkaCluster,
-    image: &Image,
-    admin: &Admin<'_>,
-    context: &Context,
-) -> Result<(), AdminError> {
-    if orphans(cluster, image, context).is_empty() {
-        return Ok(());
-    }
-    let _no_grant = context.rights.write().await;
-    let Ok(View { image, .. }) = cluster::read_metadata(cluster, context).await else {
-        return Ok(());
-    };
-    for orphan in orphans(cluster, &image, context) {
-        rights::take(&orphan, &rights::steps(&orphan, None, &image), admin).await?;
-        info!(user = orphan, "revoked a user");
-    }
-    Ok(())
-}
-
-/// A User is in the cache before it has any right, so `image` must be the older of the two.
-fn orphans(cluster: &KafkaCluster, image: &Image, context: &Context) -> Vec<String> {
-    let Some(cluster) = context.clusters.get(&ObjectRef::from_obj(cluster)) else {
-        return Vec::new();
-    };
-    let users = context.users.state_filter(|user| user.belongs_to(&cluster));
-    let known: HashSet<String> = users.iter().map(|user| user.user_name()).collect();
-    // On a client's listener, a password under the brokers' name would be a super user's.
-    let impostor = image.credentials().contains_key(BROKER_USER).then(|| BROKER_USER.to_owned());
-    rights::marked(image).into_iter().filter(|name| !known.contains(name)).chain(impostor).collect()
 }
 
 /// Whether the caches still show the User, under the same name and in its cluster's favour.

@@ -159,7 +159,7 @@ impl Status for UserStatus {
 impl User {
     /// Whether it lives in another namespace than its cluster.
     pub(super) fn is_guest(&self) -> bool {
-        self.spec.cluster_ref.resolve(self).namespace != self.metadata.namespace
+        self.cluster().namespace != self.metadata.namespace
     }
 
     /// A guest's has its namespace in front, so that no two Users of a cluster share one.

@@ -1,5 +1,9 @@
-use klamm_metadata::Record;
+//! A User's names, rights and Secret, and the limits of a guest.
+
+use std::collections::HashSet;
+
 use klamm_metadata::access::{Entity, EntityName, Permission};
+use klamm_metadata::{Image, Record};
 use klamm_security::scram::Credential;
 use serde_json::{Value, json};
 

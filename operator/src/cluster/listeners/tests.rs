@@ -1,3 +1,5 @@
+//! The addresses that each kind of listener gives out, and what an open one allows.
+
 use std::collections::BTreeMap;
 
 use klamm_metadata::{Endpoint, Record};
