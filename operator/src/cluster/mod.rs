@@ -16,6 +16,7 @@ mod pod_settings;
 mod pods;
 mod properties;
 mod quantity;
+mod readiness;
 mod reference;
 mod resource;
 mod restart;

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use klamm_wire::BrokerId;
 use kube::ResourceExt;
-use kube::runtime::events::EventType;
 use serde_json::Value;
 
 use super::certificates::{self, Needs};
 use super::listeners::{self, Addresses};
-use super::live::{self, LivePlan};
 use super::manifests::{self, Manifests, Workload};
 use super::names::{self, Child};
 use super::notes::{self, Notes};
@@ -19,8 +16,9 @@ use super::properties::{self, Settings};
 use super::resource::KafkaClusterStatus;
 use super::roll::{self, Progress, Restart, Situation};
 use super::storage::Claim;
-use super::{BrokerPod, KafkaCluster, min_isr, scaling, storage};
-use crate::status::{Verdict, listed};
+use super::{BrokerPod, KafkaCluster, live, min_isr, readiness, scaling, storage};
+use crate::admin::Edits;
+use crate::status::Verdict;
 
 /// What to do unless the cluster is paused, and what to say.
 pub struct Plan {
@@ -33,7 +31,7 @@ pub struct Plan {
     pub needs: Option<Needs>,
     pub restart: Option<Restart>,
     pub elect_preferred_leaders: bool,
-    pub live_edits: BTreeMap<String, Option<String>>,
+    pub live_edits: Edits,
     pub transactions_min_isr: Option<String>,
     pub scaling: scaling::Plan,
     pub claims_to_grow: Vec<Claim>,
@@ -47,22 +45,8 @@ pub struct Plan {
 pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     let cluster = &*notes::recall(cluster, observed.children.get(&Child::Notes));
     let mut status = status(cluster, observed);
-    if let Some(verdict) = name_taken(cluster, observed) {
-        return Plan {
-            children: Manifests::new(),
-            services: BTreeMap::new(),
-            obsolete_services: Vec::new(),
-            needs: None,
-            restart: None,
-            elect_preferred_leaders: false,
-            live_edits: BTreeMap::new(),
-            transactions_min_isr: None,
-            scaling: scaling::Plan::default(),
-            claims_to_grow: Vec::new(),
-            status,
-            verdict,
-            conditions: Vec::new(),
-        };
+    if let Some(verdict) = readiness::name_taken(cluster, observed) {
+        return Plan::hands_off(status, verdict);
     }
 
     let set = observed.stateful_set.as_ref();
@@ -130,17 +114,17 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
     }
 
     let volumes = storage::plan(cluster, workload.storage, &observed.claims);
-    let verdict = invalid_spec(cluster, &settings)
+    let verdict = readiness::invalid_spec(cluster, &settings)
         .or_else(|| scaling.refusal.clone())
         .or_else(|| addresses.missing.clone())
         .or(volumes.loss)
-        .or_else(|| rolling(&roll.progress))
-        .or_else(|| unready_pods(cluster, observed))
+        .or_else(|| readiness::rolling(&roll.progress))
+        .or_else(|| readiness::unready_pods(cluster, observed))
         .or(volumes.verdict)
-        .or_else(|| absent_brokers(cluster, observed))
-        .or_else(|| pending_settings(&live, observed))
+        .or_else(|| readiness::absent_brokers(cluster, observed))
+        .or_else(|| readiness::pending_settings(&live, observed))
         .or_else(|| scaling.progress.clone())
-        .or_else(|| departing_pods(cluster, observed))
+        .or_else(|| readiness::departing_pods(cluster, observed))
         .or_else(|| addresses.missing_bootstrap.clone())
         .unwrap_or_else(|| Verdict::ready("every broker is serving"));
 
@@ -151,10 +135,7 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         let restart = cluster.annotations().get(names::RESTART).cloned();
         status.restarted_for = restart.or(status.restarted_for);
     }
-    let inside = cluster.spec.listeners.iter().find(|listener| !listener.is_external());
-    let first =
-        addresses.status.iter().find(|it| inside.is_none_or(|inside| inside.name == it.name));
-    status.bootstrap = first.map(|listener| listener.bootstrap.clone());
+    status.bootstrap = bootstrap(cluster, &addresses);
     status.listeners.clone_from(&addresses.status);
     let services = listeners::external_services(cluster, reachable);
     let obsolete =
@@ -177,9 +158,9 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
         scaling,
         claims_to_grow: volumes.grow,
         status,
-        verdict: unless_paused(cluster, !verdict.holds(), verdict),
+        verdict: readiness::unless_paused(cluster, !verdict.holds(), verdict),
         conditions: vec![
-            unless_paused(cluster, progress.holds(), progress),
+            readiness::unless_paused(cluster, progress.holds(), progress),
             roll.redundancy,
             listeners::secured(cluster),
         ],
@@ -192,6 +173,25 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed) -> Plan {
 }
 
 impl Plan {
+    /// Changes nothing but the status.
+    fn hands_off(status: KafkaClusterStatus, verdict: Verdict) -> Self {
+        Self {
+            children: Manifests::new(),
+            services: BTreeMap::new(),
+            obsolete_services: Vec::new(),
+            needs: None,
+            restart: None,
+            elect_preferred_leaders: false,
+            live_edits: BTreeMap::new(),
+            transactions_min_isr: None,
+            scaling: scaling::Plan::default(),
+            claims_to_grow: Vec::new(),
+            status,
+            verdict,
+            conditions: Vec::new(),
+        }
+    }
+
     /// Takes in how the brokers' Secret has fared.
     pub fn heed(&mut self, cluster: &KafkaCluster, outcome: certificates::Outcome) {
         if !outcome.is_complete {
@@ -244,97 +244,12 @@ fn wanted_origin(
     Origin::new(cluster, image, config.cloned().unwrap_or_default(), rollout)
 }
 
-fn unless_paused(cluster: &KafkaCluster, has_work: bool, verdict: Verdict) -> Verdict {
-    if !(cluster.spec.paused && has_work) {
-        return verdict;
-    }
-    let message = format!("spec.paused holds every step; otherwise: {}", verdict.message);
-    Verdict::new(verdict.kind, verdict.truth, EventType::Normal, "Paused", message)
-}
-
-fn invalid_spec(cluster: &KafkaCluster, settings: &Result<Settings, String>) -> Option<Verdict> {
-    if let Err(problem) = settings {
-        let message = format!("the brokers keep their settings, because of spec.config: {problem}");
-        return Some(Verdict::blocked("InvalidConfig", message));
-    }
-    let reserved = cluster.spec.pod.reserved_keys(cluster);
-    (!reserved.is_empty()).then(|| {
-        let message = format!("the operator sets {}; remove it from spec.pod", listed(reserved));
-        Verdict::blocked("InvalidPodSettings", message)
-    })
-}
-
-fn rolling(progress: &Progress) -> Option<Verdict> {
-    match progress {
-        Progress::Done => None,
-        Progress::Moving(message) => Some(Verdict::waiting("Rolling", message)),
-        Progress::Blocked(message) => Some(Verdict::blocked("RollBlocked", message)),
-    }
-}
-
-fn pending_settings(live: &LivePlan, observed: &Observed) -> Option<Verdict> {
-    if let Err(error) = &observed.view {
-        return Some(Verdict::unknown("MetadataUnreadable", error.to_string()));
-    }
-    (!live.pending.is_empty()).then(|| {
-        Verdict::waiting("ChangingSettings", format!("changing {}", listed(&live.pending)))
-    })
-}
-
-/// An apply would take over, and a deletion then remove, an object that is someone else's.
-fn name_taken(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
-    let name = cluster.name_any();
-    let (child, _) = observed.children.iter().find(|(_, metadata)| {
-        let label = metadata.labels.as_ref().and_then(|labels| labels.get(names::CLUSTER_LABEL));
-        let mut owners = metadata.owner_references.iter().flatten();
-        label != Some(&name)
-            && !owners.any(|owner| Some(&owner.uid) == cluster.metadata.uid.as_ref())
-    })?;
-    let title = child.title(cluster);
-    let message =
-        format!("{title} is not this cluster's; remove it, or give the cluster another name");
-    Some(Verdict::blocked("NameTaken", message))
-}
-
-fn unready_pods(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
-    let trouble = |index| {
-        let state = match observed.pods.iter().find(|pod| pod.id == BrokerId(index)) {
-            Some(pod) if pod.is_ready() => return None,
-            Some(pod) => pod.describe(),
-            None => observed.pod_refusal.as_deref().unwrap_or("no pod"),
-        };
-        Some(format!("{} ({state})", names::pod(cluster, index)))
-    };
-    let troubles: Vec<String> = (0..cluster.spec.replicas).filter_map(trouble).collect();
-    (!troubles.is_empty())
-        .then(|| Verdict::waiting("BrokersNotReady", format!("waiting for {}", listed(troubles))))
-}
-
-/// An unregistered broker exits, and registers again if its node restarts it before its pod goes.
-fn departing_pods(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
-    let departing = observed.pods.iter().filter(|pod| pod.id.0 >= cluster.spec.replicas);
-    let names: Vec<&str> = departing.map(|pod| pod.name.as_str()).collect();
-    (!names.is_empty()).then(|| {
-        Verdict::waiting("RemovingBrokers", format!("waiting for {} to stop", listed(names)))
-    })
-}
-
-/// With every pod ready and current, the brokers' own account decides.
-fn absent_brokers(cluster: &KafkaCluster, observed: &Observed) -> Option<Verdict> {
-    let roster = match &observed.roster {
-        Ok(roster) => roster,
-        Err(error) => return Some(Verdict::unknown("ClusterUnavailable", error.to_string())),
-    };
-    let absent = roster.not_serving(cluster.spec.replicas);
-    let message = if !absent.is_empty() {
-        let pods = listed(absent.iter().map(|id| names::pod(cluster, id.0)));
-        format!("waiting for {pods} to join the cluster")
-    } else if roster.controller.is_none() {
-        "waiting for the brokers to elect a controller".to_owned()
-    } else {
-        return None;
-    };
-    Some(Verdict::waiting("BrokersNotReady", message))
+/// Of the first internal listener, or else of the first.
+fn bootstrap(cluster: &KafkaCluster, addresses: &Addresses) -> Option<String> {
+    let inside = cluster.spec.listeners.iter().find(|listener| !listener.is_external());
+    let first =
+        addresses.status.iter().find(|it| inside.is_none_or(|inside| inside.name == it.name));
+    first.map(|listener| listener.bootstrap.clone())
 }
 
 fn status(cluster: &KafkaCluster, observed: &Observed) -> KafkaClusterStatus {
