@@ -83,7 +83,7 @@ pub async fn apply(
     failures
 }
 
-/// Those of external listeners.
+/// Applies the Services of external listeners, and deletes those that are obsolete.
 pub async fn services(
     cluster: &KafkaCluster,
     plan: &Plan,

@@ -172,7 +172,7 @@ pub fn stateful_set(cluster: &KafkaCluster, workload: &Workload) -> Value {
             "updateStrategy": {"type": "OnDelete"},
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
             "selector": {"matchLabels": labels},
-            "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+            "volumeClaimTemplates": [{"metadata": {"name": names::DATA_VOLUME}, "spec": claim}],
             "template": template,
         },
     });
@@ -269,7 +269,7 @@ fn container(cluster: &KafkaCluster, image: &str) -> Value {
         },
         "volumeMounts": [
             {"name": "config", "mountPath": CONFIG_MOUNT, "readOnly": true},
-            {"name": "data", "mountPath": DATA_MOUNT},
+            {"name": names::DATA_VOLUME, "mountPath": DATA_MOUNT},
         ],
     })
 }

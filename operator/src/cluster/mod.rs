@@ -40,6 +40,7 @@ pub use pods::{BrokerPod, broker_pods};
 pub use properties::render as render_properties;
 pub use reference::ClusterRef;
 pub use resource::KafkaCluster;
+pub use scaling::staying_hosts;
 
 use self::apply::Failure;
 use self::names::Child;

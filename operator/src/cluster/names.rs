@@ -28,6 +28,8 @@ pub const NO_ENTRANCE_LABEL: &str = "node.kubernetes.io/exclude-from-external-lo
 const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 pub const CONTAINER: &str = "broker";
+/// The claim template, and so the volume with the logs.
+pub const DATA_VOLUME: &str = "data";
 
 /// On a pod: its origin.
 pub const MADE_FROM: &str = "klamm.dev/made-from";
@@ -140,6 +142,15 @@ pub fn ca_secret(cluster: &KafkaCluster) -> String {
 
 pub fn pod(cluster: &KafkaCluster, index: i32) -> String {
     format!("{}-{index}", Child::StatefulSet.name(cluster))
+}
+
+/// As the StatefulSet names a broker's volume claim.
+pub fn claim(cluster: &KafkaCluster, index: i32) -> String {
+    format!("{DATA_VOLUME}-{}", pod(cluster, index))
+}
+
+pub fn pod_of_claim(claim: &str) -> Option<&str> {
+    claim.strip_prefix(DATA_VOLUME)?.strip_prefix('-')
 }
 
 /// The labels of all of a cluster's objects, pods and claims. They are also the StatefulSet's

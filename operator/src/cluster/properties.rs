@@ -19,6 +19,10 @@ pub const DATA_MOUNT: &str = "/var/lib/klamm";
 /// Comes from `spec.rebalance`.
 pub const MOVE_RATE: &str = "replica.move.throttled.rate";
 
+pub const DEFAULT_FACTOR: &str = "default.replication.factor";
+pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
+pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
+
 const SUPER_USERS: &str = "super.users";
 
 /// Keys that would undo the operator's wiring. Each also covers the keys below it.
@@ -104,9 +108,9 @@ pub fn is_live(key: &str) -> bool {
 fn defaults(replication_factor: i32) -> Configs {
     let min_isr = min_isr::default_for(replication_factor);
     pairs([
-        ("default.replication.factor", replication_factor.to_string()),
-        ("offsets.topic.replication.factor", replication_factor.to_string()),
-        ("transaction.state.log.replication.factor", replication_factor.to_string()),
+        (DEFAULT_FACTOR, replication_factor.to_string()),
+        (OFFSETS_FACTOR, replication_factor.to_string()),
+        (TRANSACTIONS_FACTOR, replication_factor.to_string()),
         (min_isr::KEY, min_isr.to_owned()),
         (min_isr::TRANSACTIONS_KEY, min_isr.to_owned()),
         (MOVE_RATE, Rebalance::default().rate()),
@@ -163,12 +167,9 @@ fn check_settings(pairs: &Configs, brokers: i32) -> Result<(), String> {
         return Err(listed(warnings));
     }
     for (key, factor) in [
-        ("default.replication.factor", Some(settings.default_replication_factor)),
-        ("offsets.topic.replication.factor", settings.offsets_topic_replication_factor),
-        (
-            "transaction.state.log.replication.factor",
-            settings.transaction_state_log_replication_factor,
-        ),
+        (DEFAULT_FACTOR, Some(settings.default_replication_factor)),
+        (OFFSETS_FACTOR, settings.offsets_topic_replication_factor),
+        (TRANSACTIONS_FACTOR, settings.transaction_state_log_replication_factor),
     ] {
         if let Some(factor) = factor.filter(|&factor| i32::from(factor) > brokers) {
             return Err(format!("{key} is {factor}, but spec.replicas is only {brokers}"));

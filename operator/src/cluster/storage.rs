@@ -71,7 +71,7 @@ pub struct Plan {
 pub fn plan(cluster: &KafkaCluster, template: &Storage, claims: &[Claim]) -> Plan {
     let size = &cluster.spec.storage.size;
     let in_use = (0..cluster.spec.replicas).filter_map(|index| {
-        let name = format!("data-{}", names::pod(cluster, index));
+        let name = names::claim(cluster, index);
         claims.iter().find(|claim| claim.name == name)
     });
     let in_use: Vec<&Claim> = in_use.collect();
@@ -97,7 +97,7 @@ pub fn plan(cluster: &KafkaCluster, template: &Storage, claims: &[Claim]) -> Pla
 /// The pods that alone keep a deleted claim, and so its data, from going.
 pub fn last_users(claims: &[Claim]) -> Vec<&str> {
     let deleted = claims.iter().filter(|claim| claim.state == ClaimState::Deleted);
-    deleted.filter_map(|claim| claim.name.strip_prefix("data-")).collect()
+    deleted.filter_map(|claim| names::pod_of_claim(&claim.name)).collect()
 }
 
 fn impossible(wanted: &Storage, template: &Storage) -> Option<Verdict> {

@@ -64,7 +64,7 @@ async fn behind(
     };
     match timeout(READ_TIMEOUT, cluster::read_metadata(cluster, context)).await {
         Ok(Ok(view)) => {
-            let hosts = hosts(&view.image, cluster);
+            let hosts = cluster::staying_hosts(cluster, &view.image);
             topics.retain(|topic| is_behind(topic, cluster, &roster, &hosts, &view.image));
         }
         Ok(Err(error)) => {
@@ -73,11 +73,6 @@ async fn behind(
         Err(_) => topics.clear(),
     }
     topics
-}
-
-fn hosts(image: &Image, cluster: &KafkaCluster) -> Vec<Host> {
-    let staying = image.brokers().filter(|broker| broker.id.0 < cluster.spec.replicas);
-    staying.map(|broker| Host { id: broker.id, rack: broker.rack.clone() }).collect()
 }
 
 fn is_behind(

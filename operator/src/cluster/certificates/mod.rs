@@ -17,6 +17,7 @@ use kube::{Resource, ResourceExt};
 pub use plan::{Needs, clients_ca_name, clients_issuer};
 pub use resource::CertificatesSpec;
 
+use super::apply::Failure;
 use super::{KafkaCluster, names};
 use crate::context::Context;
 use crate::secrets::{self, Stored};
@@ -91,7 +92,7 @@ async fn try_converge(
         };
         secrets::write(context, old.as_ref(), metadata, files)
             .await
-            .map_err(|it| failure("write", &name, &it))?;
+            .map_err(|it| failure("write", &name, it))?;
     }
     dialers::refresh(cluster, &plan.files, context);
     let clients_ca = plan.files.get(files::CLIENTS_CA).map(str::to_owned);
@@ -106,7 +107,7 @@ pub async fn read(
 ) -> Result<Option<Stored>, Verdict> {
     secrets::read(context, names::namespace(cluster), name)
         .await
-        .map_err(|it| failure("read", name, &it))
+        .map_err(|it| failure("read", name, it))
 }
 
 async fn read_own(
@@ -127,11 +128,7 @@ async fn read_own(
     Err(Verdict::blocked("NameTaken", message))
 }
 
-fn failure(step: &str, name: &str, error: &kube::Error) -> Verdict {
-    let cause = if let kube::Error::Api(refusal) = error {
-        refusal.message.clone()
-    } else {
-        error.to_string()
-    };
-    Verdict::blocked("ApplyFailed", format!("cannot {step} Secret {name}: {cause}"))
+fn failure(step: &str, name: &str, error: kube::Error) -> Verdict {
+    let failure = Failure::of_kubernetes(format!("{step} Secret {name}"), error);
+    Verdict::blocked("ApplyFailed", failure.to_string())
 }

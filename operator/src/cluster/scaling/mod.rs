@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, stream};
 use klamm_wire::BrokerId;
 
+pub use moves::staying_hosts;
 pub use plan::{Plan, Situation, plan};
 pub use resource::{Rebalance, RebalanceStatus};
 

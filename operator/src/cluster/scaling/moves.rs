@@ -9,10 +9,9 @@ use klamm_metadata::{
 };
 use klamm_wire::BrokerId;
 
-use super::refusal::{OFFSETS_FACTOR, TRANSACTIONS_FACTOR};
 use super::{Disks, Situation};
 use crate::admin::Move;
-use crate::cluster::properties::configured_count;
+use crate::cluster::properties::{OFFSETS_FACTOR, TRANSACTIONS_FACTOR, configured_count};
 use crate::cluster::{KafkaCluster, names};
 use crate::status::{Verdict, listed};
 
@@ -54,11 +53,16 @@ impl Entry<'_> {
     }
 }
 
+/// The brokers that may be given replicas.
+pub fn staying_hosts(cluster: &KafkaCluster, image: &Image) -> Vec<Host> {
+    let staying = image.brokers().filter(|broker| broker.id.0 < cluster.spec.replicas);
+    staying.map(|broker| Host { id: broker.id, rack: broker.rack.clone() }).collect()
+}
+
 pub fn next_batch(situation: &Situation, image: &Image) -> Result<Batch, Verdict> {
     let Situation { cluster, disks, pinned, .. } = *situation;
     let stays = |id: &BrokerId| id.0 < cluster.spec.replicas;
-    let hosts = image.brokers().filter(|broker| stays(&broker.id));
-    let hosts: Vec<Host> = hosts.map(|it| Host { id: it.id, rack: it.rack.clone() }).collect();
+    let hosts = staying_hosts(cluster, image);
     let entries = entries(image, disks, stays);
 
     let mut placed = Vec::with_capacity(entries.len());

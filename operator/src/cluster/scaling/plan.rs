@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_metadata::{Broker, BrokerState, Image, Partition, View};
+use klamm_metadata::{Broker, BrokerState, Image, View};
 use klamm_wire::BrokerId;
 use kube::ResourceExt;
 
@@ -10,6 +10,7 @@ use super::moves::{self, Batch};
 use super::refusal::refusal;
 use super::{Disks, RebalanceStatus};
 use crate::admin::Move;
+use crate::cluster::roll::has_displaced_leader;
 use crate::cluster::{KafkaCluster, names, quantity};
 use crate::status::{Verdict, listed};
 
@@ -117,7 +118,8 @@ fn rebalance(situation: &Situation, image: &Image, plan: &mut Plan) {
     };
 
     if moves.is_empty() && moving + waiting == 0 {
-        plan.elect_preferred_leaders = image.partitions().any(|(_, it)| is_misled(it, image));
+        plan.elect_preferred_leaders =
+            image.partitions().any(|(_, it)| has_displaced_leader(it, image));
         if !plan.elect_preferred_leaders {
             plan.status = Some(RebalanceStatus {
                 balanced_brokers: Some(cluster.spec.replicas),
@@ -156,12 +158,6 @@ fn unfit_broker(situation: &Situation, image: &Image) -> Option<String> {
             (_, Some(Err(error))) => Some(format!("waiting for the sizes on {}: {error}", pod())),
             _ => Some(format!("waiting for {} to serve", pod())),
         }
-    })
-}
-
-fn is_misled(partition: &Partition, image: &Image) -> bool {
-    partition.replicas.first().is_some_and(|&first| {
-        partition.leader != Some(first) && partition.isr.contains(&first) && image.is_active(first)
     })
 }
 

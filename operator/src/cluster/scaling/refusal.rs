@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use klamm_metadata::{Image, Topic};
 
 use crate::cluster::KafkaCluster;
-use crate::cluster::properties::configured_count;
+use crate::cluster::properties::{
+    DEFAULT_FACTOR, OFFSETS_FACTOR, TRANSACTIONS_FACTOR, configured_count,
+};
 use crate::status::{Verdict, listed};
-
-pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
-pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
 
 /// The internal topics are no reason unless `spec.config` makes them one: they shrink to fit.
 pub fn refusal(
@@ -28,7 +27,7 @@ pub fn refusal(
         partitions.flat_map(|partition| partition.target()).any(|id| id.0 >= wanted)
     };
     let topics = image.topics().filter_map(|topic| too_wide(topic));
-    let settings = ["default.replication.factor", OFFSETS_FACTOR, TRANSACTIONS_FACTOR].into_iter();
+    let settings = [DEFAULT_FACTOR, OFFSETS_FACTOR, TRANSACTIONS_FACTOR].into_iter();
     let settings = settings.filter(|key| !configured_count(cluster, key).is_none_or(fits));
 
     let causes = [
