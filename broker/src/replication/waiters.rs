@@ -28,7 +28,7 @@ type Watchers = BTreeMap<usize, Arc<dyn Watcher>>;
 type CommitKey = (usize, usize);
 
 /// A list holds a reference to each of its entries, so no two of them share an address.
-fn identity<T: ?Sized>(entry: &Arc<T>) -> usize {
+pub(super) fn identity<T: ?Sized>(entry: &Arc<T>) -> usize {
     Arc::as_ptr(entry).addr()
 }
 

@@ -52,13 +52,10 @@ impl Fetchers {
                 continue;
             };
             let orders = Orders { source: Source { leader, number, address, my_epoch }, topics };
-            let is_news = |old: &Orders| {
-                old.source != orders.source || old.differences(&orders).next().is_some()
-            };
             match self.threads.get(&key) {
                 // Even orders that say the same are kept, since the next share their topics.
                 Some(thread) => {
-                    let is_news = is_news(&thread.borrow());
+                    let is_news = thread.borrow().differ_from(&orders);
                     thread.send_if_modified(|old| {
                         *old = Arc::new(orders);
                         is_news

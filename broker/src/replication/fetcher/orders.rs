@@ -50,6 +50,10 @@ impl Orders {
         self.topics.values().flat_map(|share| share.iter().map(|it| it.partition.name.id))
     }
 
+    pub fn differ_from(&self, other: &Self) -> bool {
+        self.source != other.source || self.differences(other).next().is_some()
+    }
+
     /// The partitions that only one of the two has, or that they have differently, some twice.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = PartitionId> {
         self.beyond(other).chain(other.beyond(self))

@@ -132,7 +132,7 @@ impl<'a> Fetcher<'a> {
                 break;
             };
             if !response.error_code.is_ok() {
-                return Err(format!("the leader answered {}", response.error_code).into());
+                return Err(refusal(response.error_code));
             }
             self.reconnect_pause = Duration::ZERO;
             let mut wakeups = Wakeups::default();
@@ -154,11 +154,14 @@ impl<'a> Fetcher<'a> {
         if Arc::ptr_eq(&newest, &self.orders) {
             return true;
         }
+        // Against its own orders, since it may have missed some in between.
         for id in self.orders.differences(&newest) {
             self.pauses.remove(&id);
             self.session.due.insert(id);
         }
-        std::mem::replace(&mut self.orders, newest).source == self.orders.source
+        let has_same_source = newest.source == self.orders.source;
+        self.orders = newest;
+        has_same_source
     }
 
     /// The request, and how long it may wait: no longer than until a paused partition is due.
@@ -280,10 +283,15 @@ fn answer_in(data: PartitionData, asked_from: EpochEnd) -> Result<Answer, Failur
             let records = data.records.into_bytes().unwrap_or_default();
             Ok(Answer::Records { records, high_watermark, log_start })
         }
-        code @ ErrorCode::OFFSET_OUT_OF_RANGE => Answer::out_of_range(asked_from, log_start)
-            .ok_or_else(|| format!("the leader answered {code}").into()),
-        code => Err(format!("the leader answered {code}").into()),
+        code @ ErrorCode::OFFSET_OUT_OF_RANGE => {
+            Answer::out_of_range(asked_from, log_start).ok_or_else(|| refusal(code))
+        }
+        code => Err(refusal(code)),
     }
+}
+
+fn refusal(code: ErrorCode) -> Failure {
+    format!("the leader answered {code}").into()
 }
 
 fn saturating_i32(value: impl TryInto<i32>) -> i32 {

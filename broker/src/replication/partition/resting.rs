@@ -9,13 +9,10 @@ use super::{Partition, State};
 use crate::purgatory::Wakeups;
 use crate::replication::Position;
 use crate::replication::bell::Bell;
+use crate::replication::waiters::identity;
 
-/// By the address of the bell, which each entry keeps from being used again.
+/// By the [`identity`] of the bell.
 pub(super) type Resting = BTreeMap<usize, Arc<Bell>>;
-
-fn identity(bell: &Arc<Bell>) -> usize {
-    Arc::as_ptr(bell).addr()
-}
 
 /// Rings its bell once, at the partition's next change of any kind, unless it is dropped first.
 pub struct Tripwire {
