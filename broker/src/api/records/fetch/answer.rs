@@ -8,6 +8,7 @@ use klamm_wire::{Offset, Records};
 
 use super::look::{Found, Look};
 use super::resting::Resting;
+use super::sessions::NO_SESSION;
 use super::wanted::{Name, WantedPartition};
 use super::{Fetch, sessions_of};
 use crate::api::records::leader_hints;
@@ -42,7 +43,7 @@ impl Fetch {
                 self.count(hosted, reads, &partitions);
             }
             if !partitions.is_empty() {
-                let Name(topic, topic_id) = topic.name.clone();
+                let Name { topic, topic_id } = topic.name.clone();
                 responses.push(FetchableTopicResponse { topic, topic_id, partitions });
             }
         }
@@ -53,7 +54,7 @@ impl Fetch {
             wanted.first = next_first;
             sessions_of(&self.broker, self.reader).end(id, wanted);
         }
-        let session_id = self.session.unwrap_or(0);
+        let session_id = self.session.unwrap_or(NO_SESSION);
         let charge = |it: Metered| it.charge(&self.broker, &self.reply, look.bytes);
         let throttle_time_ms = self.metered.map_or(0, charge);
         let mut response =
@@ -61,7 +62,7 @@ impl Fetch {
         let (version, listener) = (self.reply.version(), &self.reply.connection().listener);
         leader_hints::add_to_fetch(&mut response, version, &look.hosted, listener);
         // A broker has the addresses from its own metadata.
-        if let Reader::Follower(..) = self.reader {
+        if self.is_from_follower() {
             response.node_endpoints.clear();
         }
         self.reply.send(&response);

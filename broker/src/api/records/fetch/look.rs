@@ -123,7 +123,7 @@ impl Fetch {
             }
             fetched => fetched?,
         };
-        let lags = matches!(self.reader, Reader::Follower(..)) && has_stale_bounds(asked, &fetched);
+        let lags = self.is_from_follower() && has_stale_bounds(asked, &fetched);
 
         let bytes = fetched.records.as_ref().map_or(0, |slice| slice.range.len);
         let has_backlog = fetched.records.as_ref().is_some_and(|slice| slice.is_cut_short);
@@ -202,9 +202,7 @@ impl Look {
         let mut seen = Vec::with_capacity(self.results.len());
         for (found, (_, asked)) in self.results.into_iter().zip(fetch.wanted.iter()) {
             let Ok(Found { partition, fetched, .. }) = found else { continue };
-            if matches!(fetch.reader, Reader::Follower(..))
-                && asked.high_watermark != UNSTATED_HIGH_WATERMARK
-            {
+            if fetch.is_from_follower() && asked.high_watermark != UNSTATED_HIGH_WATERMARK {
                 let (bound, at) = (Bound::HighWatermark, fetched.high_watermark);
                 seen.push(Seen { partition: partition.clone(), bound, at });
             }

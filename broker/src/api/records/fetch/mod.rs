@@ -97,15 +97,19 @@ fn sessions_of(broker: &Broker, reader: Reader) -> &FetchSessions {
 }
 
 impl Fetch {
-    fn isolation(&self) -> Isolation {
-        let stated = Isolation::from_level(self.request.isolation_level);
-        let is_consumer = !matches!(self.reader, Reader::Follower(..));
-        stated.filter(|_| is_consumer).unwrap_or(Isolation::ReadUncommitted)
+    fn is_from_follower(&self) -> bool {
+        matches!(self.reader, Reader::Follower(..))
     }
 
+    fn isolation(&self) -> Isolation {
+        let stated = Isolation::from_level(self.request.isolation_level);
+        stated.filter(|_| !self.is_from_follower()).unwrap_or(Isolation::ReadUncommitted)
+    }
+
+    /// Only the first attempt `is_fresh`: by the next, a follower's offsets may be out of date.
     fn attempt(mut self, is_fresh: bool, wakeups: &mut Wakeups) {
         let look = self.look(is_fresh, wakeups);
-        let is_follower = matches!(self.reader, Reader::Follower(..));
+        let is_follower = self.is_from_follower();
         if look.bytes >= self.request.min_bytes.try_into().unwrap_or(0)
             || look.cannot_wait()
             || self.wanted.len() == 0

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 
 use super::wanted::Wanted;
 
+pub(super) const NO_SESSION: i32 = 0;
+/// The epochs of a request that names all of its partitions, and so ends any session it had.
 const OPEN: i32 = 0;
 const CLOSE: i32 = -1;
 /// Above the longest wait of a fetch.
@@ -76,7 +78,7 @@ impl FetchSessions {
         let topics = std::mem::take(&mut request.topics);
         let forgotten = std::mem::take(&mut request.forgotten_topics_data);
         if matches!(epoch, OPEN | CLOSE) {
-            if id != 0 {
+            if id != NO_SESSION {
                 self.change(|cache| cache.remove(id));
             }
             let wanted = Wanted::new(topics, by_id);

@@ -29,7 +29,10 @@ pub(super) struct Wanted {
 
 /// A version has either the name or the id, and leaves the other at its default.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Name(pub String, pub TopicId);
+pub(super) struct Name {
+    pub topic: String,
+    pub topic_id: TopicId,
+}
 
 pub(super) struct WantedTopic {
     pub name: Name,
@@ -45,7 +48,7 @@ pub(super) struct WantedPartition {
 
 impl Name {
     pub fn key(&self, by_id: bool) -> TopicKey<'_> {
-        if by_id { TopicKey::Id(self.1) } else { TopicKey::Name(&self.0) }
+        if by_id { TopicKey::Id(self.topic_id) } else { TopicKey::Name(&self.topic) }
     }
 }
 
@@ -63,7 +66,7 @@ impl Wanted {
         let mut topics: Vec<WantedTopic> = Vec::with_capacity(asked.len());
         let (mut topic_places, mut partition_places) = (HashMap::new(), HashMap::new());
         for FetchTopic { topic, topic_id, partitions } in asked {
-            let name = Name(topic, topic_id);
+            let name = Name { topic, topic_id };
             if is_plainly_distinct {
                 let partitions = partitions.into_iter().map(Into::into).collect();
                 topics.push(WantedTopic { name, partitions });
@@ -92,14 +95,14 @@ impl Wanted {
         let mut changes: BTreeMap<Name, BTreeMap<i32, Option<FetchPartition>>> = BTreeMap::new();
         for FetchTopic { topic, topic_id, partitions } in asked {
             let partitions = partitions.into_iter().map(|asked| (asked.partition, Some(asked)));
-            changes.entry(Name(topic, topic_id)).or_default().extend(partitions);
+            changes.entry(Name { topic, topic_id }).or_default().extend(partitions);
         }
         for ForgottenTopic { topic, topic_id, partitions } in forgotten {
             let partitions = partitions.into_iter().map(|index| (index, None));
-            changes.entry(Name(topic, topic_id)).or_default().extend(partitions);
+            changes.entry(Name { topic, topic_id }).or_default().extend(partitions);
         }
         self.rouse(changes.iter().flat_map(|(name, changes)| {
-            changes.keys().map(|&index| PartitionId { topic: name.1, index })
+            changes.keys().map(|&index| PartitionId { topic: name.topic_id, index })
         }));
         for topic in &mut self.topics {
             if let Some(changes) = changes.remove(&topic.name) {
@@ -125,9 +128,12 @@ impl Wanted {
             roused.entry(topic).or_default().push(wanted);
         }
         for topic in &mut self.topics {
-            topic.partitions.extend(roused.remove(&topic.name.1).into_iter().flatten());
+            topic.partitions.extend(roused.remove(&topic.name.topic_id).into_iter().flatten());
         }
-        let topic = |(id, partitions)| WantedTopic { name: Name(String::new(), id), partitions };
+        let topic = |(topic_id, partitions)| WantedTopic {
+            name: Name { topic: String::new(), topic_id },
+            partitions,
+        };
         self.topics.extend(roused.into_iter().map(topic));
     }
 
@@ -153,7 +159,7 @@ impl Wanted {
             false => PARKED_PARTITION_BYTES,
         };
         let of_topic = |topic: &WantedTopic| {
-            topic.name.0.len()
+            topic.name.topic.len()
                 + topic.partitions.capacity() * size_of::<WantedPartition>()
                 + topic.partitions.len() * beyond_bytes
         };
