@@ -59,6 +59,14 @@ struct Driver<'a> {
     garbage_under: watch::Sender<Head>,
 }
 
+#[derive(PartialEq, Eq)]
+enum Ending {
+    /// This broker gave up the role.
+    Vacated,
+    /// Another has taken over.
+    Lost,
+}
+
 /// Acts as the controller until it vacates the role or loses it. Returns the sequence of the first
 /// head that says so.
 pub async fn drive(cluster: &Cluster, store: &Store, tenure: Tenure, version: Version) -> Sequence {
@@ -81,14 +89,14 @@ pub async fn drive(cluster: &Cluster, store: &Store, tenure: Tenure, version: Ve
     chores.spawn(commit::hold_lease(store.clone(), health, me, cluster.timing));
     chores.spawn(commit::collect_garbage(store.clone(), driver.garbage_under.subscribe()));
 
-    let vacated = driver.run(store, &mut inbox).await;
+    let ending = driver.run(store, &mut inbox).await;
     drop(chores);
     inbox.close();
     while let Ok((_, caller)) = inbox.try_recv() {
         let _ = caller.send((Outcome::NotController, Sequence::default()));
     }
     let last = driver.office.committed().0.sequence;
-    if !vacated {
+    if ending == Ending::Lost {
         warn!(%epoch, "resigned as controller: another has taken over");
         cluster.feed.reread();
         return Sequence(last.0.saturating_add(1));
@@ -103,8 +111,11 @@ pub async fn drive(cluster: &Cluster, store: &Store, tenure: Tenure, version: Ve
 }
 
 impl Driver<'_> {
-    /// True if the role was vacated, false if it was lost.
-    async fn run(&mut self, store: &Store, inbox: &mut mpsc::Receiver<(Command, Caller)>) -> bool {
+    async fn run(
+        &mut self,
+        store: &Store,
+        inbox: &mut mpsc::Receiver<(Command, Caller)>,
+    ) -> Ending {
         let cluster = self.cluster;
         let epoch = self.office.committed().0.controller_epoch;
         let mut replaced = cluster.feed.until(|head| head.controller_epoch > epoch).boxed();
@@ -122,14 +133,14 @@ impl Driver<'_> {
             tokio::select! {
                 Some(stored) = OptionFuture::from(commit.as_mut()) => {
                     commit = None;
-                    let Some(stored) = stored else { return false };
+                    let Some(stored) = stored else { return Ending::Lost };
                     self.finish_commit(stored);
                     if self.office.committed().0.role == Role::Vacated {
-                        return true;
+                        return Ending::Vacated;
                     }
                 }
                 // A successor follows a vacating commit so closely that it may be seen first.
-                _ = &mut replaced, if self.office.role() != Role::Vacated => return false,
+                _ = &mut replaced, if self.office.role() != Role::Vacated => return Ending::Lost,
                 1.. = inbox.recv_many(&mut arrived, INBOX_CAPACITY) => {
                     for (command, caller) in arrived.drain(..) {
                         let (has_store, now) = (self.health.has_store(), cluster.now());

@@ -9,6 +9,7 @@ use super::feed::Followed;
 use super::store::{Store, StoreError, StoredHead};
 
 pub struct Rebuilder {
+    /// As last reported.
     awaited: Option<Vec<BrokerId>>,
 }
 
@@ -58,10 +59,11 @@ impl Rebuilder {
     }
 
     fn report(&mut self, awaited: Vec<BrokerId>) {
-        let brokers: Vec<_> = awaited.iter().map(|id| id.0).collect();
-        if self.awaited.replace(awaited) == self.awaited {
+        if self.awaited.as_ref() == Some(&awaited) {
             return;
         }
+        let brokers: Vec<_> = awaited.iter().map(|id| id.0).collect();
+        self.awaited = Some(awaited);
         if brokers.is_empty() {
             warn!("the rebuild waits for a broker whose volume has a copy of the metadata");
         } else {

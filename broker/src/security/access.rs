@@ -228,7 +228,9 @@ impl Restricted {
 fn count_denial(denials: &IntCounter) -> bool {
     static LOGGED: Mutex<(u64, u32)> = Mutex::new((0, 0));
     denials.inc();
-    let (now, mut logged) = (clock::uptime().as_secs(), LOGGED.lock());
-    *logged = (now, if logged.0 == now { logged.1.saturating_add(1) } else { 1 });
-    logged.1 <= LOGGED_PER_SECOND
+    let now = clock::uptime().as_secs();
+    let (second, count) = &mut *LOGGED.lock();
+    *count = if *second == now { count.saturating_add(1) } else { 1 };
+    *second = now;
+    *count <= LOGGED_PER_SECOND
 }

@@ -30,13 +30,14 @@ struct State {
 struct Meter {
     /// What has been used of the burst, and beyond it.
     used_bytes: f64,
-    rate: f64,
+    bytes_per_second: f64,
     at: Duration,
 }
 
 impl Meter {
     fn used_at(&self, now: Duration) -> f64 {
-        (self.used_bytes - now.saturating_sub(self.at).as_secs_f64() * self.rate).max(0.0)
+        let repaid_bytes = now.saturating_sub(self.at).as_secs_f64() * self.bytes_per_second;
+        (self.used_bytes - repaid_bytes).max(0.0)
     }
 }
 
@@ -44,7 +45,7 @@ impl Meter {
 #[derive(Clone, Copy)]
 pub struct Quota {
     key: u64,
-    rate: f64,
+    bytes_per_second: f64,
     /// The most that one response should carry.
     pub burst_bytes: usize,
 }
@@ -65,12 +66,15 @@ impl Meters {
         let (entity, rate) = quotas.find(user, client_id, direction)?;
         let sharers =
             (entity.user.as_ref().map(|_| user), entity.client_id.as_ref().map(|_| client_id));
-        let (key, rate) = (self.hasher.hash_one((sharers, direction)), rate.max(1) as f64);
-        Some(Quota { key, rate, burst_bytes: (rate * self.burst_seconds) as usize })
+        let (key, bytes_per_second) =
+            (self.hasher.hash_one((sharers, direction)), rate.max(1) as f64);
+        let burst_bytes = (bytes_per_second * self.burst_seconds) as usize;
+        Some(Quota { key, bytes_per_second, burst_bytes })
     }
 
     /// Returns how long the client must pause to be within its quota again.
-    pub fn charge(&self, Quota { key, rate, .. }: Quota, bytes: usize, now: Duration) -> Duration {
+    pub fn charge(&self, quota: Quota, bytes: usize, now: Duration) -> Duration {
+        let Quota { key, bytes_per_second, .. } = quota;
         let state = &mut *self.state.lock();
         if now.saturating_sub(state.swept_at) >= SWEEP_INTERVAL {
             state.meters.retain(|_, meter| meter.used_at(now) > 0.0);
@@ -78,10 +82,12 @@ impl Meters {
         }
         let has_room = state.meters.len() < MAX_METERS || state.meters.contains_key(&key);
         let meter = state.meters.entry(if has_room { key } else { SHARED });
-        let meter = meter.or_insert(Meter { used_bytes: 0.0, rate, at: now });
-        *meter =
-            Meter { used_bytes: meter.used_at(now) + bytes as f64, rate, at: now.max(meter.at) };
-        Duration::from_millis(((meter.used_bytes / rate - self.burst_seconds) * 1000.0) as u64)
+        let meter = meter.or_insert(Meter { used_bytes: 0.0, bytes_per_second, at: now });
+        let used_bytes = meter.used_at(now) + bytes as f64;
+        *meter = Meter { used_bytes, bytes_per_second, at: now.max(meter.at) };
+        // Negative within the burst, which the cast turns into no pause.
+        let pause_seconds = used_bytes / bytes_per_second - self.burst_seconds;
+        Duration::from_millis((pause_seconds * 1000.0) as u64)
     }
 }
 
