@@ -12,12 +12,17 @@ const BASE_ENTRIES: usize = 100_000;
 const ENTRIES_PER_PARTITION: usize = 2;
 const MEMORY_BYTES_PER_ENTRY: usize = 160;
 
+const BASE_DECOMPRESSED_BYTES: usize = 64 << 20;
+const DECOMPRESSED_BYTES_PER_BYTE: usize = 32;
+
 /// A request between brokers has one field, which may hold a whole request of a client as JSON.
 pub const CONTROL: DecodeLimits = DecodeLimits { entries: 0, memory_bytes: 64 << 20 };
 
 /// What the batches of one Produce may decompress to in all. The next ones wait for a retry.
 pub fn decompressed_bytes(request_bytes: usize) -> usize {
-    request_bytes.saturating_mul(32).saturating_add(64 << 20)
+    request_bytes
+        .saturating_mul(DECOMPRESSED_BYTES_PER_BYTE)
+        .saturating_add(BASE_DECOMPRESSED_BYTES)
 }
 
 pub fn entries(hosted: Option<&Hosted>) -> usize {

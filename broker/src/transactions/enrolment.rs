@@ -17,6 +17,9 @@ use crate::broker::Broker;
 use crate::courier::Parcel;
 use crate::purgatory::Wakeups;
 
+/// A long transactional id takes the memory of many entries.
+const ID_BYTES_PER_ENTRY: usize = 128;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asker {
     /// A producer, which adds partitions only under the original protocol.
@@ -118,8 +121,7 @@ impl Parcel for AddPartitionsToTxnTransaction {
     }
 
     fn entries(&self) -> usize {
-        // A long id takes the memory of many entries.
-        let of_id = 1 + self.transactional_id.len() / 128;
+        let of_id = 1 + self.transactional_id.len() / ID_BYTES_PER_ENTRY;
         of_id + self.topics.iter().map(|topic| 1 + topic.partitions.len()).sum::<usize>()
     }
 

@@ -11,6 +11,9 @@ use crate::api::controller::{self, PartitionOutcomes, code_and_message};
 use crate::api::{Context, Reply};
 use crate::security::Resource;
 
+const PREFERRED: i8 = 0;
+const UNCLEAN: i8 = 1;
+
 pub fn elect_leaders(
     context: Context,
     request: ElectLeadersRequest,
@@ -22,8 +25,8 @@ pub fn elect_leaders(
         return refuse(&error, named.unwrap_or_default(), reply);
     }
     let election = match request.election_type {
-        0 => Election::Preferred,
-        1 => Election::Unclean,
+        PREFERRED => Election::Preferred,
+        UNCLEAN => Election::Unclean,
         _ if named.as_ref().is_some_and(Vec::is_empty) => return reply.send(&respond(Vec::new())),
         other => {
             let message = format!("there is no election of type {other}");

@@ -89,11 +89,9 @@ pub fn list(
     let hosted = context.hosted();
     let image = hosted.image();
     let topics = match &request.topics {
-        None => {
-            let all =
-                |topic: &Topic| moving(topic, topic.partitions_by_id().map(|(id, _)| id.index));
-            image.topics().filter_map(|topic| all(topic)).collect()
-        }
+        None => (image.topics())
+            .filter_map(|topic| moving(topic, topic.partitions_by_id().map(|(id, _)| id.index)))
+            .collect(),
         Some(asked) => {
             let mut seen = HashSet::new();
             let listed = asked.iter().filter_map(|asked| {

@@ -27,7 +27,8 @@ pub fn describe_topic_partitions(
             && (named.is_empty() || named.contains(cursor.topic_name.as_str()))
     };
     if !request.cursor.as_ref().is_none_or(is_sound) {
-        let refused = request.topics.iter().map(|it| failed(&it.name, ErrorCode::INVALID_REQUEST));
+        let refused =
+            request.topics.iter().map(|it| bare_topic(&it.name, ErrorCode::INVALID_REQUEST));
         let topics = refused.collect();
         return reply.send(&DescribeTopicPartitionsResponse { topics, ..Default::default() });
     }
@@ -38,7 +39,7 @@ pub fn describe_topic_partitions(
         listener: &reply.connection().listener,
         access: &reply.access,
         start: &request.cursor.clone().unwrap_or_default(),
-        limit: limit.min(hosted.settings.max_request_partition_size_limit).max(1),
+        max_partitions: limit.min(hosted.settings.max_request_partition_size_limit).max(1),
     };
     let first = page.start.topic_name.as_str();
     let response = if named.is_empty() {
@@ -50,13 +51,13 @@ pub fn describe_topic_partitions(
         let mut response = page.fill(allowed.into_iter());
         response
             .topics
-            .extend(denied.iter().map(|it| failed(it, ErrorCode::TOPIC_AUTHORIZATION_FAILED)));
+            .extend(denied.iter().map(|it| bare_topic(it, ErrorCode::TOPIC_AUTHORIZATION_FAILED)));
         response
     };
     reply.send(&response);
 }
 
-fn failed(name: &str, error_code: ErrorCode) -> DescribeTopicPartitionsResponseTopic {
+fn bare_topic(name: &str, error_code: ErrorCode) -> DescribeTopicPartitionsResponseTopic {
     DescribeTopicPartitionsResponseTopic {
         error_code,
         name: Some(name.to_owned()),
@@ -69,21 +70,20 @@ struct Page<'a> {
     listener: &'a str,
     access: &'a Access,
     start: &'a Cursor,
-    /// In partitions.
-    limit: usize,
+    max_partitions: usize,
 }
 
 impl Page<'_> {
     fn fill<'n>(&self, names: impl Iterator<Item = &'n str>) -> DescribeTopicPartitionsResponse {
         let mut response = DescribeTopicPartitionsResponse::default();
-        let mut room = self.limit;
+        let mut room = self.max_partitions;
         for name in names {
             let cursor = |partition_index| Cursor { topic_name: name.to_owned(), partition_index };
             if room == 0 {
                 response.next_cursor = Some(cursor(0));
                 break;
             }
-            let mut described = failed(name, ErrorCode::NONE);
+            let mut described = bare_topic(name, ErrorCode::NONE);
             described.topic_authorized_operations =
                 self.access.operations(true, Resource::Topic(name));
             match self.image.topic_named(name) {

@@ -8,6 +8,8 @@ use crate::api::{Context, Reply, served};
 use crate::broker::Broker;
 use crate::network::Request;
 
+const FIRST_WITH_CLIENT_SOFTWARE: i16 = 3;
+
 pub fn api_versions(
     context: Context,
     request: ApiVersionsRequest,
@@ -25,7 +27,8 @@ pub fn api_versions(
 
 fn check(context: &Context, request: &ApiVersionsRequest, version: i16) -> ErrorCode {
     let software = [&request.client_software_name, &request.client_software_version];
-    if version >= 3 && !software.iter().all(|text| is_software_label(text)) {
+    if version >= FIRST_WITH_CLIENT_SOFTWARE && !software.iter().all(|text| is_software_label(text))
+    {
         return ErrorCode::INVALID_REQUEST;
     }
     // A client that reconnects may name the broker it expects at this address (KIP-1242).

@@ -20,6 +20,14 @@ use crate::security::Resource;
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
+/// What a request may have in place of a timestamp.
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
+const EARLIEST_LOCAL: i64 = -4;
+const LATEST_TIERED: i64 = -5;
+const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
 pub fn list_offsets(
     context: Context,
     request: ListOffsetsRequest,
@@ -72,10 +80,10 @@ fn find_offset(
     // Negative timestamps are modes, each from the version that brought it.
     let query = match (wanted.timestamp, version) {
         (timestamp_ms @ 0.., _) => OffsetQuery::Timestamp(timestamp_ms),
-        (-1, _) => OffsetQuery::Latest,
-        (-2, _) | (-4, 8..) => OffsetQuery::Earliest,
-        (-3, 7..) => OffsetQuery::MaxTimestamp,
-        (-5, 9..) | (-6, 11..) => OffsetQuery::Tiered,
+        (LATEST, _) => OffsetQuery::Latest,
+        (EARLIEST, _) | (EARLIEST_LOCAL, 8..) => OffsetQuery::Earliest,
+        (MAX_TIMESTAMP, 7..) => OffsetQuery::MaxTimestamp,
+        (LATEST_TIERED, 9..) | (EARLIEST_PENDING_UPLOAD, 11..) => OffsetQuery::Tiered,
         _ => return Err(ErrorCode::UNSUPPORTED_VERSION),
     };
     (hosted.find(TopicKey::Name(topic), wanted.partition_index))

@@ -37,15 +37,10 @@ pub fn alter_incrementally(
         edits: it.configs.into_iter().map(|c| edit(c.name, c.config_operation, c.value)).collect(),
         replaces_all: false,
     });
-    alter(
-        &context,
-        &reply.access.clone(),
-        asked.collect(),
-        request.validate_only,
-        move |responses| {
-            reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
-        },
-    );
+    let access = reply.access.clone();
+    alter(&context, &access, asked.collect(), request.validate_only, move |responses| {
+        reply.send(&IncrementalAlterConfigsResponse { responses, ..Default::default() });
+    });
 }
 
 pub fn replace(context: Context, request: AlterConfigsRequest, reply: Reply<AlterConfigsRequest>) {
@@ -55,15 +50,10 @@ pub fn replace(context: Context, request: AlterConfigsRequest, reply: Reply<Alte
         edits: it.configs.into_iter().map(|config| edit(config.name, SET, config.value)).collect(),
         replaces_all: true,
     });
-    alter(
-        &context,
-        &reply.access.clone(),
-        asked.collect(),
-        request.validate_only,
-        move |responses| {
-            reply.send(&AlterConfigsResponse { responses, ..Default::default() });
-        },
-    );
+    let access = reply.access.clone();
+    alter(&context, &access, asked.collect(), request.validate_only, move |responses| {
+        reply.send(&AlterConfigsResponse { responses, ..Default::default() });
+    });
 }
 
 fn alter(
