@@ -126,7 +126,7 @@ impl Broker {
         Ok(())
     }
 
-    /// Undoes whichever of those three it has suffered.
+    /// Undoes a kill, a pause or a termination.
     pub fn revive(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.life, Life::Down) {
             Life::Down => self.start(),

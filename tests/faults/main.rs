@@ -6,6 +6,7 @@ mod clients;
 mod cluster;
 mod inject;
 mod pipeline;
+mod plain;
 mod plan;
 mod power_loss;
 mod read_back;

@@ -48,7 +48,8 @@ pub enum Kind {
     StoreOutage,
 }
 
-/// Dealt without replacement, so that a short run sees nearly every kind.
+/// Dealt without replacement, so that a short run sees nearly every kind. A kind that is listed more
+/// than once comes up that much more often.
 const DECK: [Kind; 23] = {
     use Kind::*;
     [

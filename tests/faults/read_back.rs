@@ -14,8 +14,9 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::PATIENCE;
 use crate::checker::records::History;
-use crate::clients::{consumer_config, record_in};
+use crate::clients::consumer_config;
 use crate::cluster::{GROUP, PARTITIONS, TOPIC};
+use crate::plain::record_in;
 
 /// The type that starts the key of a committed offset in `__consumer_offsets`.
 const OFFSET_KEY: [u8; 2] = 1_i16.to_be_bytes();

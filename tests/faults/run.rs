@@ -13,9 +13,10 @@ use klamm_rig::wait;
 use crate::broker::Broker;
 use crate::checker::records::{Audit, History};
 use crate::checker::transactions::Tally;
-use crate::clients::{Client, Ledger};
+use crate::clients::Client;
 use crate::cluster::{Cluster, GROUP, TOPIC};
 use crate::pipeline::{self, Pipeline};
+use crate::plain::{self, Ledger};
 use crate::plan::{Kind, Wave};
 use crate::transactions::{self, Transactions};
 use crate::{PATIENCE, checker, inject, read_back, time_of_day};
@@ -48,7 +49,7 @@ impl Run {
             cluster,
             producers: Vec::new(),
             producers_started: 0,
-            consumer: Client::consumer(&bootstrap, &ledger, &folder.join("consumer.log"))?,
+            consumer: plain::start_consumer(&bootstrap, &ledger, &folder.join("consumer.log"))?,
             transactions: Transactions::start(&bootstrap, folder, &mut random)?,
             pipeline: Pipeline::start(&bootstrap, folder, random),
             ledger,
@@ -63,7 +64,7 @@ impl Run {
 
     fn start_producer(&mut self) -> Result<()> {
         let (bootstrap, id) = (self.cluster.bootstrap(), self.producers_started);
-        self.producers.push(Client::producer(&bootstrap, id, &self.ledger)?);
+        self.producers.push(plain::start_producer(&bootstrap, id, &self.ledger)?);
         self.producers_started += 1;
         Ok(())
     }

@@ -18,7 +18,8 @@ use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use super::{GROUP, PARTITIONS, TOPIC};
 use crate::checker::pipeline::Source;
 use crate::checker::records::Record;
-use crate::clients::{consumer_config, record_in, strands};
+use crate::clients::{consumer_config, strands};
+use crate::plain::record_in;
 use crate::transactional::{config, persist, settle};
 use crate::{cluster, time_of_day};
 
