@@ -22,7 +22,7 @@ const SMALL_SEGMENTS: (&str, &str) = ("segment.bytes", "1048576");
 /// The offsets topic would keep those of deleted groups for a day, and so not level off within the run.
 const BRIEF_TOMBSTONES: (&str, &str) = ("delete.retention.ms", "10000");
 
-/// What each step does.
+/// The least that a step takes. The constants below say what it does.
 const STEP: Duration = Duration::from_secs(1);
 const STREAM: Traffic =
     Traffic { shape: Shape::USUAL, partitions: PARTITIONS, connections: PARTITIONS, in_flight: 5 };

@@ -47,23 +47,28 @@ impl Peer {
         self.call(&MetadataRequest { topics: None, ..Default::default() }).map(View)
     }
 
-    /// A partition for each of `leaders`, led by it and replicated on all `brokers`.
+    /// As [`placed_topic`] places it.
     pub fn create_topic(&mut self, name: &str, leaders: &[usize], brokers: usize) -> Result<()> {
-        let assign = |(partition_index, leader): (i32, &usize)| CreatableReplicaAssignment {
-            partition_index,
-            broker_ids: (0..brokers).map(|step| broker_id((leader + step) % brokers)).collect(),
-        };
-        let topics = vec![CreatableTopic {
-            name: name.into(),
-            num_partitions: -1,
-            replication_factor: -1,
-            assignments: (0..).zip(leaders).map(assign).collect(),
-            configs: Vec::new(),
-        }];
+        let topics = vec![placed_topic(name, leaders, brokers)];
         for result in self.call(&CreateTopicsRequest { topics, ..Default::default() })?.topics {
             ensure!(result.error_code.is_ok(), "cannot create {name}: {}", result.error_code);
         }
         Ok(())
+    }
+}
+
+/// A partition for each of `leaders`, led by it and replicated on all `brokers`.
+pub fn placed_topic(name: &str, leaders: &[usize], brokers: usize) -> CreatableTopic {
+    let assign = |(partition_index, leader): (i32, &usize)| CreatableReplicaAssignment {
+        partition_index,
+        broker_ids: (0..brokers).map(|step| broker_id((leader + step) % brokers)).collect(),
+    };
+    CreatableTopic {
+        name: name.into(),
+        num_partitions: -1,
+        replication_factor: -1,
+        assignments: (0..).zip(leaders).map(assign).collect(),
+        configs: Vec::new(),
     }
 }
 

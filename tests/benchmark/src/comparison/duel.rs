@@ -26,7 +26,7 @@ pub struct Turn<'a> {
     pub cluster: &'a Cluster,
     /// No other turn has it.
     pub name: String,
-    /// A compiler's progress does not show within a turn as short as a measured one.
+    /// Such a turn should be longer: a compiler's progress does not show within a measured one.
     pub warms_kafka: bool,
 }
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use klamm_rig::peer::View;
+use klamm_rig::peer::{View, placed_topic};
+use klamm_wire::TopicId;
 use klamm_wire::messages::create_topics::{
-    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
+    CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
 };
 use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use klamm_wire::messages::incremental_alter_configs::{
@@ -15,7 +16,6 @@ use klamm_wire::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
 };
 use klamm_wire::messages::metadata::{MetadataRequest, MetadataRequestTopic};
-use klamm_wire::{BrokerId, TopicId};
 use tokio::time::sleep;
 
 use super::Generator;
@@ -70,29 +70,18 @@ impl Generator {
         configs: &[(&str, &str)],
     ) -> Result<Topic> {
         let brokers = self.brokers.len();
-        let assign = |index: usize| CreatableReplicaAssignment {
-            partition_index: index as i32,
-            broker_ids: (index..index + brokers)
-                .map(|id| BrokerId((id % brokers) as i32))
-                .collect(),
-        };
+        let leaders: Vec<_> = (0..brokers).cycle().take(partitions).collect();
         let config = |&(name, value): &(&str, &str)| CreatableTopicConfig {
             name: name.into(),
             value: Some(value.into()),
         };
-        let topics = vec![CreatableTopic {
-            name: name.into(),
-            num_partitions: -1,
-            replication_factor: -1,
-            assignments: (0..partitions).map(assign).collect(),
-            configs: configs.iter().map(config).collect(),
-        }];
+        let configs = configs.iter().map(config).collect();
+        let topics = vec![CreatableTopic { configs, ..placed_topic(name, &leaders, brokers) }];
         self.run(&format!("creating {name}"), async {
             let response =
                 self.call(0, &CreateTopicsRequest { topics, ..Default::default() }).await?;
             let created = response.topics.first().context("the response is empty")?;
             ensure!(created.error_code.is_ok(), "{}", created.error_code);
-            let leaders = (0..partitions).map(|index| index % brokers).collect();
             let topic = Topic { name: name.into(), id: created.topic_id, leaders };
             self.ends(&topic).await?;
             Ok(topic)
