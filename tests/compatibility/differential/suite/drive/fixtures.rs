@@ -43,6 +43,13 @@ impl Probe<'_> {
         self.placed_topic(name, &vec![&[0][..]; partitions], &[])
     }
 
+    /// Such a topic, once the coordinators know it too.
+    pub fn known_topic(&mut self, name: &str, partitions: usize) -> Result<Topic> {
+        let topic = self.topic(name, partitions)?;
+        self.settle()?;
+        Ok(topic)
+    }
+
     pub fn topic_with(&mut self, name: &str, configs: &[(&str, &str)]) -> Result<Topic> {
         self.placed_topic(name, &[&[0]], configs)
     }

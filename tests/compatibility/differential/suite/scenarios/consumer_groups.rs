@@ -25,15 +25,8 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-/// A topic that the coordinators know.
-pub fn known_topic(probe: &mut Probe, name: &str, partitions: usize) -> Result<Topic> {
-    let topic = probe.topic(name, partitions)?;
-    probe.settle()?;
-    Ok(topic)
-}
-
 fn refused(probe: &mut Probe) -> Result<()> {
-    let (topic, group) = (&known_topic(probe, "topic", 2)?, &probe.name("group"));
+    let (topic, group) = (&probe.known_topic("topic", 2)?, &probe.name("group"));
     let mut alice = Consumer::new("alice", group);
     let join = |change: &dyn Fn(&mut Heartbeat)| with(alice.join(&[&topic.name]), change);
     let owned = vec![TopicPartitions { topic_id: topic.id, partitions: vec![0] }];
@@ -83,7 +76,7 @@ fn refused(probe: &mut Probe) -> Result<()> {
 
 /// With the range assignor and instance ids, which fix who gets what.
 fn reconciling(probe: &mut Probe) -> Result<()> {
-    let (topic, group) = (&known_topic(probe, "topic", 4)?, &probe.name("group"));
+    let (topic, group) = (&probe.known_topic("topic", 4)?, &probe.name("group"));
     let [mut alice, mut bob] = ["alice", "bob"]
         .map(|id| Consumer { instance: Some(id.into()), ..Consumer::new(id, group) });
     let join = |member: &Consumer| Heartbeat {
@@ -118,7 +111,7 @@ fn reconciling(probe: &mut Probe) -> Result<()> {
 }
 
 fn subscriptions(probe: &mut Probe) -> Result<()> {
-    let (a, b) = (&known_topic(probe, "a", 1)?.name, &probe.name("b"));
+    let (a, b) = (&probe.known_topic("a", 1)?.name, &probe.name("b"));
     let mut alice = Consumer::new("alice", &probe.name("group"));
     probe.configure(GROUP, &alice.group, "consumer.heartbeat.interval.ms", "7000")?;
     let subscribe = |member: &Consumer, topics: &[&str]| Heartbeat {
@@ -132,7 +125,7 @@ fn subscriptions(probe: &mut Probe) -> Result<()> {
         subscribe(&alice, &[a, b, a, "not a name!"]),
     );
     alice.send(probe, "the same in another order", subscribe(&alice, &["not a name!", b, a]));
-    known_topic(probe, "b", 1)?;
+    probe.known_topic("b", 1)?;
     alice.send(probe, "a topic has appeared", alice.acknowledge());
     probe.call(&grow(a, 2, None))?;
     probe.settle()?;
@@ -158,7 +151,7 @@ fn subscriptions(probe: &mut Probe) -> Result<()> {
 }
 
 fn static_members(probe: &mut Probe) -> Result<()> {
-    let (topic, group) = (&known_topic(probe, "topic", 2)?.name, &probe.name("group"));
+    let (topic, group) = (&probe.known_topic("topic", 2)?.name, &probe.name("group"));
     let [mut old, mut new] = ["old", "new"]
         .map(|id| Consumer { instance: Some("one".into()), ..Consumer::new(id, group) });
     old.send(probe, "the old joins", old.join(&[topic]));
@@ -182,7 +175,7 @@ fn static_members(probe: &mut Probe) -> Result<()> {
 
 fn expressions(probe: &mut Probe) -> Result<()> {
     probe.topic("other", 1)?;
-    known_topic(probe, "match", 2)?;
+    probe.known_topic("match", 2)?;
     let group = &probe.name("group");
     let mut alice = Consumer::new("alice", group);
     let join = |member: &Consumer, regex: &str| Heartbeat {
@@ -216,7 +209,7 @@ fn expressions(probe: &mut Probe) -> Result<()> {
 }
 
 fn changing_protocol(probe: &mut Probe) -> Result<()> {
-    let (topic, group) = (&known_topic(probe, "topic", 2)?.name, &probe.name("group"));
+    let (topic, group) = (&probe.known_topic("topic", 2)?.name, &probe.name("group"));
     let mut old = Classic::new("old", group, &[topic]).of_instance("a").enter(probe)?;
     let assigned_partitions = vec![TopicPartition { topic: topic.clone(), partitions: vec![0, 1] }];
     let all = ConsumerProtocolAssignment { assigned_partitions, user_data: None }.to_bytes(3)?;

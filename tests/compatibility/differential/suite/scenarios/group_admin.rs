@@ -5,7 +5,6 @@ use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
 use klamm_wire::messages::describe_groups::DescribeGroupsRequest;
 use klamm_wire::messages::list_groups::ListGroupsRequest;
 
-use super::consumer_groups::known_topic;
 use super::members::{Classic, Consumer, await_state, describe_classic, describe_consumers};
 use super::prelude::*;
 
@@ -26,7 +25,7 @@ pub fn all() -> Vec<Scenario> {
 
 /// Makes [`GROUPS`], and returns their full names.
 fn populate(probe: &mut Probe) -> Result<[String; 8]> {
-    let topic = &known_topic(probe, "topic", 2)?;
+    let topic = &probe.known_topic("topic", 2)?;
     let groups = GROUPS.map(|name| probe.name(name));
     let [simple, empty, preparing, completing, stable, consumer, left, _] = &groups;
     for group in [simple, empty, left] {

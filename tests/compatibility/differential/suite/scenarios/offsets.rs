@@ -5,7 +5,6 @@ use klamm_wire::messages::offset_delete::*;
 use klamm_wire::messages::offset_fetch::OffsetFetchRequest;
 
 use super::classic_groups::impostors;
-use super::consumer_groups::known_topic;
 use super::members::{Classic, Consumer, await_state, describe_classic};
 use super::prelude::*;
 
@@ -54,7 +53,7 @@ fn committing(probe: &mut Probe) -> Result<()> {
 }
 
 fn who_may_commit(probe: &mut Probe) -> Result<()> {
-    let (topic, group) = (&known_topic(probe, "topic", 1)?, &probe.name("classic"));
+    let (topic, group) = (&probe.known_topic("topic", 1)?, &probe.name("classic"));
     let by = |group: &str, member: &str, generation_id_or_member_epoch| OffsetCommitRequest {
         member_id: member.into(),
         generation_id_or_member_epoch,
@@ -101,7 +100,7 @@ fn who_may_commit(probe: &mut Probe) -> Result<()> {
 }
 
 fn fetching(probe: &mut Probe) -> Result<()> {
-    let (topic, doomed) = (&probe.topic("topic", 3)?, &known_topic(probe, "doomed", 1)?);
+    let (topic, doomed) = (&probe.topic("topic", 3)?, &probe.known_topic("doomed", 1)?);
     let (unknown, group, nobody) =
         (&probe.unknown_topic(), &probe.name("group"), &probe.name("nobody"));
     let mut request = commit(group, &[(topic, 0, 5), (topic, 1, 7), (doomed, 0, 9)]);
@@ -162,7 +161,7 @@ fn deleting(probe: &mut Probe) -> Result<()> {
             |topic, partitions| OffsetDeleteRequestTopic { name: topic.name, partitions },
         ),
     };
-    let (read, idle) = (&probe.topic("read", 2)?, &known_topic(probe, "idle", 1)?);
+    let (read, idle) = (&probe.topic("read", 2)?, &probe.known_topic("idle", 1)?);
     let unknown = &probe.unknown_topic();
     let groups = ["simple", "classic", "consumer", "workers"].map(|name| probe.name(name));
     for group in &groups {

@@ -2,11 +2,10 @@
 
 use super::producer::Protocol::{Original, V2};
 use super::producer::{COMMIT, Producer};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::prelude::*;
 
 pub fn partitions(probe: &mut Probe) -> Result<()> {
-    let (topic, unknown) = (&known_topic(probe, "topic", 3)?, &probe.unknown_topic());
+    let (topic, unknown) = (&probe.known_topic("topic", 3)?, &probe.unknown_topic());
     let mut producer = Producer::started(probe, "id", Original)?;
     for (case, impostor) in producer.impostors() {
         probe.check(case, &impostor.add(&[(topic, 0, ())]));
@@ -39,7 +38,7 @@ pub fn partitions(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn by_brokers(probe: &mut Probe) -> Result<()> {
-    let (topic, unknown) = (&known_topic(probe, "topic", 2)?, &probe.unknown_topic());
+    let (topic, unknown) = (&probe.known_topic("topic", 2)?, &probe.unknown_topic());
     let verify = |producer: &Producer, rows: &[(&Topic, i32, ())]| {
         with(producer.add(rows), |it| it.transactions[0].verify_only = true)
     };

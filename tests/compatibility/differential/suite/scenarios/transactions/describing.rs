@@ -4,11 +4,10 @@ use klamm_wire::messages::list_transactions::ListTransactionsRequest as List;
 
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer, STRANGER, describe};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::prelude::*;
 
 fn one_in_each_state(probe: &mut Probe) -> Result<[Producer; 4]> {
-    let (topic, other) = (&known_topic(probe, "topic", 2)?, &known_topic(probe, "other", 1)?);
+    let (topic, other) = (&probe.known_topic("topic", 2)?, &probe.known_topic("other", 1)?);
     let empty = Producer::started(probe, "empty", Original)?;
     let mut committed = Producer::started(probe, "committed", V2)?;
     let mut aborted = Producer::started(probe, "aborted", Original)?;

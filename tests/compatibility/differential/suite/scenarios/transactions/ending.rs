@@ -2,14 +2,13 @@
 
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer, describe};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::prelude::*;
 
 const FIRST_UNDER_V2: i16 = 5;
 
 /// Tries each outcome in each state, in the producer's epoch and in its neighbours.
 pub fn in_every_state(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let (own, other) =
         if probe.version() >= FIRST_UNDER_V2 { (V2, Original) } else { (Original, V2) };
     for (state, protocol, begins, ended) in [
@@ -40,7 +39,7 @@ pub fn in_every_state(probe: &mut Probe) -> Result<()> {
     for (case, impostor) in producer.impostors() {
         probe.check(case, &impostor.end(COMMIT));
     }
-    let doomed = &known_topic(probe, "doomed", 1)?;
+    let doomed = &probe.known_topic("doomed", 1)?;
     producer.begin(probe, doomed, 0)?;
     probe.call(&delete_topics(&[&doomed.name]))?;
     probe.settle()?;
@@ -51,7 +50,7 @@ pub fn in_every_state(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn timing_out(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let protocol = if probe.version() >= FIRST_UNDER_V2 { V2 } else { Original };
     let mut late = Vec::new();
     for name in ["commits", "aborts", "renews"] {

@@ -4,11 +4,10 @@ use klamm_wire::ProducerEpoch;
 
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer, STRANGER};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::prelude::*;
 
 pub fn taking(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let mut producer = Producer::new(probe, "id", Original);
     for timeout_ms in [-1, 0, 900_001, 900_000, 1, 600_000] {
         let case = &format!("a timeout of {timeout_ms}");
@@ -38,7 +37,7 @@ pub fn taking(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn renewing(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let mut forgotten = Producer::new(probe, "forgotten", Original);
     (forgotten.id, forgotten.epoch) = (STRANGER, ProducerEpoch(5));
     forgotten.check_init(probe, "an id that the coordinator lacks", &forgotten.renew());

@@ -4,7 +4,6 @@ use klamm_wire::messages::write_txn_markers::*;
 
 use super::producer::Protocol::Original;
 use super::producer::{ABORT, COMMIT, Producer, STRANGER};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::idempotence::describe_producers;
 use crate::scenarios::prelude::*;
 
@@ -32,7 +31,7 @@ pub fn marker(of: &Producer, commits: bool, rows: &[(&Topic, i32, ())]) -> Write
 }
 
 pub fn writing(probe: &mut Probe) -> Result<()> {
-    let (topic, unknown) = (&known_topic(probe, "topic", 2)?, &probe.unknown_topic());
+    let (topic, unknown) = (&probe.known_topic("topic", 2)?, &probe.unknown_topic());
     let producer = &Producer::started(probe, "id", Original)?;
     let (stranger, here) = (&Producer { id: STRANGER, ..producer.clone() }, &[(topic, 0, ())]);
     let under_v2 = |request| {

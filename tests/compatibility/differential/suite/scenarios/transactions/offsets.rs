@@ -7,14 +7,13 @@ use klamm_wire::messages::txn_offset_commit::TxnOffsetCommitRequest;
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer};
 use crate::scenarios::classic_groups::impostors;
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::members::{Classic, Consumer, describe_classic};
 use crate::scenarios::prelude::*;
 
 const FIRST_UNDER_V2: i16 = 5;
 
 pub fn committing(probe: &mut Probe) -> Result<()> {
-    let (topic, unknown) = (&known_topic(probe, "topic", 2)?, &probe.unknown_topic());
+    let (topic, unknown) = (&probe.known_topic("topic", 2)?, &probe.unknown_topic());
     let protocol = if probe.version() >= FIRST_UNDER_V2 { V2 } else { Original };
     let (mut producer, group) = (Producer::started(probe, "id", protocol)?, &probe.name("group"));
     let one = &[(topic, 0, 1)];
@@ -64,7 +63,7 @@ pub fn committing(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn who_may_commit(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let producer = Producer::started(probe, "id", Original)?;
     // One in each partition of the offsets topic.
     for group in ["a", "b"] {
@@ -114,7 +113,7 @@ pub fn who_may_commit(probe: &mut Probe) -> Result<()> {
 
 pub fn stable(probe: &mut Probe) -> Result<()> {
     const FIRST_WITH_STABLE: i16 = 7;
-    let (topic, group) = (&known_topic(probe, "topic", 3)?, &probe.name("group"));
+    let (topic, group) = (&probe.known_topic("topic", 3)?, &probe.name("group"));
     let look = |probe: &mut Probe, case: &str| {
         let some = fetch_offsets(group, Some(&[(topic, &[0, 1, 2])]));
         probe.check(&format!("{case}: some"), &some);

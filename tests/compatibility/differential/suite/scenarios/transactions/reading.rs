@@ -2,7 +2,6 @@
 
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::idempotence::describe_producers;
 use crate::scenarios::prelude::*;
 
@@ -29,7 +28,7 @@ fn interleave(probe: &mut Probe, topic: &Topic) -> Result<[Producer; 2]> {
 }
 
 pub fn fetching(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let [mut b, mut c] = interleave(probe, topic)?;
     let committed = |offset| with(fetch(&[(topic, 0, offset)]), |it| it.isolation_level = 1);
     probe.check("uncommitted", &fetch(&[(topic, 0, 0)]));
@@ -51,7 +50,7 @@ pub fn fetching(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn listing(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let [mut b, mut c] = interleave(probe, topic)?;
     let look = |probe: &mut Probe, case: &str| {
         for (isolation, level) in ISOLATIONS {
@@ -77,7 +76,7 @@ pub fn listing(probe: &mut Probe) -> Result<()> {
 }
 
 pub fn producers(probe: &mut Probe) -> Result<()> {
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let [mut b, mut c] = interleave(probe, topic)?;
     let request = describe_producers(&[(topic, 0, ())]);
     probe.check("two open transactions", &request);

@@ -7,7 +7,6 @@ use klamm_wire::messages::produce::ProduceRequest;
 use super::markers::marker;
 use super::producer::Protocol::{Original, V2};
 use super::producer::{ABORT, COMMIT, Producer, STRANGER, describe};
-use crate::scenarios::consumer_groups::known_topic;
 use crate::scenarios::idempotence::check_write;
 use crate::scenarios::prelude::*;
 
@@ -19,7 +18,7 @@ fn started(probe: &mut Probe, name: &str) -> Result<Producer> {
 }
 
 pub fn writing(probe: &mut Probe) -> Result<()> {
-    let (topic, unknown) = (&known_topic(probe, "topic", 4)?, &probe.unknown_topic());
+    let (topic, unknown) = (&probe.known_topic("topic", 4)?, &probe.unknown_topic());
     let mut producer = started(probe, "id")?;
     let (sound, unsound): (Vec<_>, Vec<_>) = (producer.impostors().into_iter())
         .partition(|(_, it)| it.id.known().is_some() && it.epoch.known().is_some());
@@ -89,7 +88,7 @@ pub fn writing(probe: &mut Probe) -> Result<()> {
 
 pub fn unverified(probe: &mut Probe) -> Result<()> {
     const KEY: &str = "transaction.partition.verification.enable";
-    let topic = &known_topic(probe, "topic", 1)?;
+    let topic = &probe.known_topic("topic", 1)?;
     let producer = started(probe, "id")?;
     probe.configure(BROKER, "", KEY, "false")?;
     probe.check("before AddPartitionsToTxn", &producer.write(&[(topic, 0, 0)]));
