@@ -18,6 +18,7 @@ use crate::harness::{Cluster, PATIENCE, assert_mentions, block_on, numbered, wai
 
 pub const TOPIC: i8 = 2;
 pub const BROKER: i8 = 4;
+pub const GROUP: i8 = 32;
 
 /// Sets one config, or deletes it.
 pub fn alter(

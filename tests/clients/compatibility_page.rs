@@ -10,6 +10,7 @@ use klamm_wire::messages::describe_configs::{
 };
 use serde::Deserialize;
 
+use crate::admin::{BROKER, GROUP, TOPIC};
 use crate::harness::Cluster;
 
 const MARKER: &str = "<!-- Generated from here on, by: UPDATE_DOCS=1 cargo test --workspace compatibility_page -->\n";
@@ -123,7 +124,8 @@ fn settings(cluster: &Cluster) -> String {
         };
         cluster.connect().call(&request).results.remove(0).configs
     };
-    let [mut topic, group, mut broker] = [describe(2, "t"), describe(32, "g"), describe(4, "0")];
+    let [mut topic, group, mut broker] =
+        [describe(TOPIC, "t"), describe(GROUP, "g"), describe(BROKER, "0")];
     let take = |configs: &mut Vec<Config>, help: &str| -> Vec<_> {
         configs.extract_if(.., |it| it.documentation.as_ref().unwrap().starts_with(help)).collect()
     };

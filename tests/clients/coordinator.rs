@@ -12,7 +12,7 @@ use klamm_wire::messages::offset_commit::{
 use klamm_wire::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
 };
-use klamm_wire::{ErrorCode, Offset, Request, TopicId, decode_response, encode_request};
+use klamm_wire::{ErrorCode, Offset, Request, TopicId};
 
 use crate::harness::{Broker, Cluster, FOREVER_MS, assert_mentions, wait_for, wait_until};
 
@@ -21,9 +21,8 @@ const GROUP: &str = "billing";
 
 fn call<R: Request>(broker: &Broker, version: i16, request: &R) -> R::Response {
     let mut connection = broker.connect();
-    connection
-        .write(&encode_request(1, "by-hand", version, request).unwrap().into_bytes().unwrap());
-    decode_response::<R>(connection.read_frame(), version).unwrap().1
+    let sent = connection.send_in(version, request);
+    connection.receive_in::<R>(version, sent)
 }
 
 fn commit_request(group: &str, offset: i64, metadata_bytes: usize) -> OffsetCommitRequest {

@@ -12,9 +12,7 @@ use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::messages::write_txn_markers::{
     WritableTxnMarker, WritableTxnMarkerTopic, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
 };
-use klamm_wire::{
-    ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId, Request, decode_response, encode_request,
-};
+use klamm_wire::{ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId, Request};
 
 use crate::harness::requests::{
     ACKS_ALL, LATEST, batch, batches, fetch, fill, list_offset, long_poll, produce,
@@ -26,6 +24,9 @@ const TRANSACTIONAL_ID: &str = "id";
 /// The last version of Produce under the old transaction protocol.
 const OLD: i16 = 11;
 
+const COMMIT: bool = true;
+const ABORT: bool = false;
+
 type Producer = (ProducerId, ProducerEpoch);
 
 const A: Producer = (ProducerId(1), ProducerEpoch(0));
@@ -33,9 +34,8 @@ const B: Producer = (ProducerId(2), ProducerEpoch(0));
 
 #[track_caller]
 fn call<R: Request>(connection: &mut Connection, version: i16, request: &R) -> R::Response {
-    connection
-        .write(&encode_request(0, "by-hand", version, request).unwrap().into_bytes().unwrap());
-    decode_response::<R>(connection.read_frame(), version).unwrap().1
+    let sent = connection.send_in(version, request);
+    connection.receive_in::<R>(version, sent)
 }
 
 /// One record for topic `t`.
@@ -109,15 +109,15 @@ fn a_consumer_waits_at_an_open_transaction_and_skips_the_aborted_ones() {
     write(&mut client, A, 0, "lost");
     write(&mut client, B, 0, "lost too");
     client.append("t", ACKS_ALL, &batch(&["plain"]));
-    end(&mut client, B, false);
+    end(&mut client, B, ABORT);
     write(&mut client, B, 1, "kept");
-    end(&mut client, B, true);
+    end(&mut client, B, COMMIT);
 
     assert_eq!(summary(&client.fetch(&committed(fetch("t", 0)))), (0, 0, vec![]));
     assert_eq!([LATEST, 0].map(|timestamp| stable_offset(&mut client, timestamp)), [0, -1]);
     assert_eq!(client.list_offset("t", LATEST).offset.0, 6);
     let poll = waiting.send(&committed(long_poll("t", 0)));
-    end(&mut client, A, false);
+    end(&mut client, A, ABORT);
     assert_eq!(summary(&waiting.fetched(poll)), (7, 7, vec![(1, 0), (2, 1)]));
 
     assert_eq!(summary(&client.fetch(&committed(fetch("t", 4)))), (7, 3, vec![(1, 0)]));
@@ -141,7 +141,7 @@ fn a_session_hears_of_records_once_they_are_stable() {
         FetchRequest { session_id, session_epoch, topics: Vec::new(), ..committed(fetch("t", 0)) }
     };
     assert_eq!(client.call(&next(1)).responses, []);
-    end(&mut client, A, false);
+    end(&mut client, A, ABORT);
     assert_eq!(summary(&client.fetch(&next(2))), (2, 2, vec![(1, 0)]));
 }
 
@@ -150,7 +150,7 @@ fn an_administrator_finds_a_hanging_transaction_and_aborts_it() {
     let cluster = Cluster::single(&[UNVERIFIED]);
     cluster.create_topic("t", 1, &[]);
     let mut client = cluster.connect();
-    let from = |coordinator_epoch| WritableTxnMarker { coordinator_epoch, ..marker(A, false) };
+    let from = |coordinator_epoch| WritableTxnMarker { coordinator_epoch, ..marker(A, ABORT) };
     assert_eq!(try_end(&mut client, from(4)), ErrorCode::NONE);
     write(&mut client, A, 0, "hangs");
     let describe = |client: &mut Connection| {
@@ -164,7 +164,7 @@ fn an_administrator_finds_a_hanging_transaction_and_aborts_it() {
     assert_eq!(try_end(&mut client, from(3)), ErrorCode::TRANSACTION_COORDINATOR_FENCED);
     let late = WritableTxnMarker { transaction_version: 2, ..from(4) };
     assert_eq!(try_end(&mut client, late), ErrorCode::INVALID_PRODUCER_EPOCH);
-    let nobody = marker((ProducerId::NONE, ProducerEpoch(0)), false);
+    let nobody = marker((ProducerId::NONE, ProducerEpoch(0)), ABORT);
     assert_eq!(try_end(&mut client, nobody), ErrorCode::INVALID_REQUEST);
     assert_eq!(try_end(&mut client, from(4)), ErrorCode::NONE);
     assert_eq!((describe(&mut client), stable_offset(&mut client, LATEST)), ((4, -1), 3));
@@ -176,7 +176,7 @@ fn a_marker_for_an_earlier_leadership_ends_no_later_transaction() {
     cluster.create_topic("t", 1, &[]);
     let leader_epoch = |client: &mut Connection| client.topic("t").partitions[0].leader_epoch;
     let commit_in = |epoch: LeaderEpoch| {
-        let mut marker = marker(A, true);
+        let mut marker = marker(A, COMMIT);
         marker.topics[0].leader_epochs = vec![epoch];
         marker
     };
@@ -206,10 +206,10 @@ fn a_marker_counts_once_it_is_committed_on_followers_and_on_a_refilled_replica_t
     let (mut client, mut coordinator) = (cluster[0].connect(), cluster[0].connect());
     write(&mut client, A, 0, "lost");
     write(&mut client, B, 0, "kept");
-    end(&mut client, B, true);
+    end(&mut client, B, COMMIT);
 
     cluster[2].pause();
-    let sent = coordinator.send(&WriteTxnMarkersRequest { markers: vec![marker(A, false)] });
+    let sent = coordinator.send(&WriteTxnMarkersRequest { markers: vec![marker(A, ABORT)] });
     wait_until("the marker on a follower", || {
         klamm_wire::batch::split(cluster[1].stored("t", 0).into()).count() == 4
     });

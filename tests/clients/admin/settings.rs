@@ -9,14 +9,18 @@ use klamm_wire::messages::alter_configs::{
 use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResource};
 use klamm_wire::messages::list_config_resources::ListConfigResourcesRequest;
 
-use super::{BROKER, TOPIC, alter};
+use super::{BROKER, GROUP, TOPIC, alter};
 use crate::harness::requests::{batch, metadata};
 use crate::harness::{Cluster, Connection, Port, assert_mentions, wait_until};
 
-const GROUP: i8 = 32;
 const LOGGERS: i8 = 8;
 
-/// A setting's value and the number of its source.
+const FROM_TOPIC: i8 = 1;
+const FROM_BROKER: i8 = 2;
+const FROM_DEFAULT: i8 = 5;
+const FROM_GROUP: i8 = 8;
+
+/// A setting's value and its source.
 fn described(cluster: &Cluster, resource_type: i8, name: &str, key: &str) -> (String, i8) {
     let (resource_name, configuration_keys) = (name.into(), Some(vec![key.into()]));
     let resources =
@@ -103,7 +107,7 @@ fn a_listener_is_added_kept_over_a_restart_and_removed() {
     assert_mentions(&for_all.unwrap_err().1, &["for one broker"]);
 
     set(&cluster, &both).unwrap();
-    assert_eq!(described(&cluster, BROKER, "0", "listeners"), (both, 2));
+    assert_eq!(described(&cluster, BROKER, "0", "listeners"), (both, FROM_BROKER));
     assert_mentions(&alter(&cluster, BROKER, "0", map, None).unwrap_err().1, &["EXTRA"]);
     cluster[0].kill();
     cluster[0].start();
@@ -156,15 +160,15 @@ fn the_older_alter_configs_replaces_all_of_a_topics_settings() {
     };
     assert_eq!(replace(None), ErrorCode::INVALID_REQUEST);
     assert_eq!(replace(Some("6000")), ErrorCode::NONE);
-    assert_eq!(described(&cluster, TOPIC, "t", "segment.ms"), ("6000".into(), 1));
-    assert_eq!(described(&cluster, TOPIC, "t", "retention.ms"), ("604800000".into(), 5));
+    assert_eq!(described(&cluster, TOPIC, "t", "segment.ms"), ("6000".into(), FROM_TOPIC));
+    assert_eq!(described(&cluster, TOPIC, "t", "retention.ms"), ("604800000".into(), FROM_DEFAULT));
 }
 
 #[test]
 fn a_group_has_settings_before_it_exists_and_after_a_restart() {
     let mut cluster = Cluster::single(&[]);
     let key = "consumer.session.timeout.ms";
-    assert_eq!(described(&cluster, GROUP, "g", key), ("45000".into(), 5));
+    assert_eq!(described(&cluster, GROUP, "g", key), ("45000".into(), FROM_DEFAULT));
     let (code, message) = alter(&cluster, GROUP, "g", key, Some("1000")).unwrap_err();
     assert_eq!(code, ErrorCode::INVALID_CONFIG);
     assert_mentions(&message, &["group.consumer.min.session.timeout.ms"]);
@@ -173,7 +177,7 @@ fn a_group_has_settings_before_it_exists_and_after_a_restart() {
     alter(&cluster, GROUP, "g", key, Some("50000")).unwrap();
     cluster[0].kill();
     cluster[0].start();
-    assert_eq!(described(&cluster, GROUP, "g", key), ("50000".into(), 8));
+    assert_eq!(described(&cluster, GROUP, "g", key), ("50000".into(), FROM_GROUP));
     let all = [
         (GROUP, "g".into()),
         (LOGGERS, "0".into()),
@@ -197,7 +201,7 @@ fn throttles_are_set_and_cleared_as_the_reassignment_tool_does() {
         (BROKER, "0", "follower.replication.throttled.rate", "1000"),
         (BROKER, "0", "replica.alter.log.dirs.io.max.bytes.per.second", "1000"),
     ] {
-        let source = if kind == TOPIC { 1 } else { 2 };
+        let source = if kind == TOPIC { FROM_TOPIC } else { FROM_BROKER };
         let unset = described(&cluster, kind, name, key);
         alter(&cluster, kind, name, key, Some(value)).unwrap();
         assert_eq!(described(&cluster, kind, name, key), (value.into(), source));

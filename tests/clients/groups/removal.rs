@@ -7,7 +7,6 @@ use klamm_wire::messages::offset_commit::{
 use klamm_wire::messages::offset_delete::{
     OffsetDeleteRequest, OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
 };
-use klamm_wire::{decode_response, encode_request};
 use rdkafka::admin::AdminOptions;
 use rdkafka::error::RDKafkaErrorCode;
 
@@ -71,12 +70,11 @@ fn an_offset_expires_when_its_commit_says_and_takes_its_group_along() {
             ..Default::default()
         };
         // The last version with a retention time.
-        let frame = encode_request(1, "by-hand", 4, &request).unwrap().into_bytes().unwrap();
+        let version = 4;
         wait_until("a commit", || {
             let mut connection = cluster.connect();
-            connection.write(&frame);
-            let (_, response) =
-                decode_response::<OffsetCommitRequest>(connection.read_frame(), 4).unwrap();
+            let sent = connection.send_in(version, &request);
+            let response = connection.receive_in::<OffsetCommitRequest>(version, sent);
             response.topics[0].partitions[0].error_code.is_ok()
         });
     }

@@ -79,12 +79,12 @@ fn offsets_follow_their_transaction_under_both_protocols_and_across_a_crash() {
     (0..=4)
         .for_each(|version| assert_eq!(commit(&mut client, version, producer, 1), ErrorCode::NONE));
     assert_eq!([false, true].map(|stable| fetch_offset(&mut client, stable)), [Ok(-1), UNSTABLE]);
-    finish(&mut client, 3, producer, true);
+    finish(&mut client, 3, producer, COMMIT);
     assert_eq!(stable(&mut client), 1);
 
     let (aborted, _) = init(&cluster);
     assert_eq!(commit(&mut client, 5, aborted, 2), ErrorCode::NONE);
-    let producer = finish(&mut client, 5, aborted, false);
+    let producer = finish(&mut client, 5, aborted, ABORT);
     assert_eq!(stable(&mut client), 1);
     assert_eq!(commit(&mut client, 5, aborted, 2), ErrorCode::INVALID_PRODUCER_EPOCH);
     assert_eq!(commit(&mut client, 6, producer, 3), ErrorCode::NONE);
@@ -93,6 +93,6 @@ fn offsets_follow_their_transaction_under_both_protocols_and_across_a_crash() {
     cluster[0].start();
     let mut client = cluster.connect();
     assert_eq!([false, true].map(|stable| fetch_offset(&mut client, stable)), [Ok(1), UNSTABLE]);
-    finish(&mut client, 5, producer, true);
+    finish(&mut client, 5, producer, COMMIT);
     assert_eq!(stable(&mut client), 3);
 }

@@ -87,7 +87,7 @@ fn the_old_protocol_refuses_records_before_and_after_their_transaction() {
 
     add(&mut client, producer);
     assert_eq!(try_write(&mut client, OLD, &first), ErrorCode::NONE);
-    finish(&mut client, 3, producer, true);
+    finish(&mut client, 3, producer, COMMIT);
     wait_until("the marker", || stable_offset(&mut client, LATEST) == 2);
     assert_eq!(
         settled(&mut client, OLD, &record(producer, 1, "late")),
@@ -110,7 +110,7 @@ fn a_coordinator_cannot_vouch_for_a_write_once_its_successor_has_written_a_marke
     add(&mut client, producer);
     write(&mut client, producer, 0, "aborted");
 
-    let successors = WritableTxnMarker { coordinator_epoch: 100, ..marker(producer, false) };
+    let successors = WritableTxnMarker { coordinator_epoch: 100, ..marker(producer, ABORT) };
     assert_eq!(try_end(&mut client, successors), ErrorCode::NONE);
     let late = record(producer, 1, "would hang");
     assert_eq!(try_write(&mut client, OLD, &late), ErrorCode::NOT_ENOUGH_REPLICAS);
@@ -126,10 +126,10 @@ fn under_v2_the_leader_adds_the_partition_and_pipelined_writes_keep_their_order(
         try_write(&mut client, V2, &record(first, 3, "gap")),
         ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
     );
-    let producer = finish(&mut client, 5, first, false);
+    let producer = finish(&mut client, 5, first, ABORT);
     wait_until("the marker", || stable_offset(&mut client, LATEST) == 1);
     assert_eq!(settled(&mut client, V2, &record(producer, 0, "lost")), ErrorCode::NONE);
-    let producer = finish(&mut client, 5, producer, false);
+    let producer = finish(&mut client, 5, producer, ABORT);
     assert_eq!(
         try_write(&mut client, V2, &record(first, 0, "late")),
         ErrorCode::INVALID_PRODUCER_EPOCH
@@ -142,7 +142,7 @@ fn under_v2_the_leader_adds_the_partition_and_pipelined_writes_keep_their_order(
         _ => client.send(&produce("t", ACKS_ALL, &batch(&[value]))),
     }));
     sent.into_iter().for_each(|id| assert_eq!(client.produced(id).error_code, ErrorCode::NONE));
-    finish(&mut client, 5, producer, true);
+    finish(&mut client, 5, producer, COMMIT);
     wait_until("the marker", || stable_offset(&mut client, LATEST) == 44);
     assert_eq!(cluster.read("t", 0), values);
 }
@@ -169,11 +169,11 @@ fn a_marker_that_lands_during_verification_voids_it() {
     cluster[coordinator].pause();
     let mut request = record(producer, 0, "late");
     request.topic_data.extend(produce("other", ACKS_ALL, &batch(&["plain"])).topic_data);
-    client.write(&encode_request(0, "by-hand", OLD, &request).unwrap().into_bytes().unwrap());
+    let sent = client.send_in(OLD, &request);
     wait_until("the plain batch", || admin.list_offset("other", LATEST).offset.0 == 1);
-    end(&mut admin, producer, false);
+    end(&mut admin, producer, ABORT);
     cluster[coordinator].resume();
-    let (_, response) = decode_response::<ProduceRequest>(client.read_frame(), OLD).unwrap();
+    let response = client.receive_in::<ProduceRequest>(OLD, sent);
     assert_eq!(
         response.responses[0].partition_responses[0].error_code,
         ErrorCode::NOT_ENOUGH_REPLICAS

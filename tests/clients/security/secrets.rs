@@ -8,6 +8,7 @@ use klamm_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeCon
 use super::admin::{apply, set_password};
 use super::certificates::Ca;
 use super::guarded::{AUTHORIZER, Guarded, PASSWORD, SCRAM, Session, login};
+use crate::admin::BROKER;
 use crate::harness::assert_mentions;
 use crate::harness::requests::batch;
 
@@ -33,7 +34,7 @@ fn no_password_or_key_is_in_the_log_the_metrics_or_the_settings() {
         }
     }
     let broker = DescribeConfigsResource {
-        resource_type: 4,
+        resource_type: BROKER,
         resource_name: "0".into(),
         ..Default::default()
     };

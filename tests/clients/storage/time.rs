@@ -2,7 +2,7 @@
 
 use klamm_wire::batch::BatchBuilder;
 use klamm_wire::messages::list_offsets::ListOffsetsRequest;
-use klamm_wire::{BrokerId, ErrorCode, ProducerEpoch, ProducerId, decode_response, encode_request};
+use klamm_wire::{BrokerId, ErrorCode, ProducerEpoch, ProducerId};
 
 use super::MINUTE_MS;
 use crate::harness::requests::{ACKS_ALL, LATEST, MAX_TIMESTAMP, batch, fill, list_offset};
@@ -11,10 +11,8 @@ use crate::harness::{Broker, Cluster, now_ms, wait_until};
 /// The offset, timestamp and leader epoch.
 fn ask(broker: &Broker, version: i16, request: &ListOffsetsRequest) -> Result<[i64; 3], ErrorCode> {
     let mut connection = broker.connect();
-    connection
-        .write(&encode_request(1, "by-hand", version, request).unwrap().into_bytes().unwrap());
-    let (_, response) =
-        decode_response::<ListOffsetsRequest>(connection.read_frame(), version).unwrap();
+    let sent = connection.send_in(version, request);
+    let response = connection.receive_in::<ListOffsetsRequest>(version, sent);
     let found = &response.topics[0].partitions[0];
     match found.error_code {
         ErrorCode::NONE => Ok([found.offset.0, found.timestamp, found.leader_epoch.0.into()]),

@@ -13,17 +13,14 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::end_txn::EndTxnRequest;
 use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::list_transactions::ListTransactionsRequest;
-use klamm_wire::{
-    ApiKey, BrokerId, ErrorCode, ProducerEpoch, Request, decode_response, encode_request,
-};
+use klamm_wire::{ApiKey, BrokerId, ErrorCode, ProducerEpoch, Request};
 
 use super::{ID, coordinator, describe_at, wait_state};
 use crate::harness::{Broker, Cluster, Connection, FOREVER_MS, Port, wait_for, wait_until};
 
 fn call<R: Request>(connection: &mut Connection, version: i16, request: &R) -> R::Response {
-    connection
-        .write(&encode_request(0, "by-hand", version, request).unwrap().into_bytes().unwrap());
-    decode_response::<R>(connection.read_frame(), version).unwrap().1
+    let sent = connection.send_in(version, request);
+    connection.receive_in::<R>(version, sent)
 }
 
 fn init(connection: &mut Connection, id: &str) -> Result<Producer, ErrorCode> {
@@ -93,7 +90,7 @@ fn only_brokers_add_partitions_under_v2_and_each_end_raises_the_epoch() {
     );
     broker.start();
     let mut client = broker.connect();
-    let mut leader = Connection::open(brokers.to_string().parse().unwrap());
+    let mut leader = Connection::open(brokers.address());
     let producer = wait_for("a coordinator", || init(&mut client, ID).ok());
     let mut request = add(producer, &[(OFFSETS_TOPIC, 0)]);
     assert_eq!(client.call(&request).error_code, ErrorCode::CLUSTER_AUTHORIZATION_FAILED);
@@ -154,8 +151,7 @@ fn begin(connection: &mut Connection, producer: Producer) {
 
 /// The transaction must stay open.
 fn commit_late(mut connection: Connection, producer: Producer, cluster: &Cluster) {
-    let request = encode_request(0, "by-hand", 4, &commit(producer)).unwrap();
-    connection.write(&request.into_bytes().unwrap());
+    connection.send_in(4, &commit(producer));
     assert_eq!(connection.read_until_closed(), [0_u8; 0]);
     wait_state(cluster, "Ongoing");
 }
