@@ -59,7 +59,9 @@ spec:
                 properties:
                   caDuration:
                     default: 3650d
-                    description: The same for the cluster's own CA, which keeps its key.
+                    description: >-
+                      How long the certificate of the cluster's own CA is valid. A renewal keeps its
+                      key.
                     pattern: ^([4-9]m|[1-9][0-9]{1,3}m|[1-9][0-9]{0,4}h|[1-9][0-9]{0,3}d)$
                     type: string
                   caSecret:
@@ -1433,7 +1435,7 @@ spec:
                 nullable: true
                 type: integer
               listeners:
-                description: The same for each listener that has an address.
+                description: Each listener that has an address.
                 items:
                   properties:
                     bootstrap:

@@ -22,9 +22,9 @@ pub fn timeout(ms: i32) -> Duration {
 }
 
 /// Keeps a warning that peers can cause at will to one a minute.
-pub struct Throttle(Mutex<Option<Instant>>);
+pub struct WarningLimit(Mutex<Option<Instant>>);
 
-impl Throttle {
+impl WarningLimit {
     pub const fn new() -> Self {
         Self(Mutex::new(None))
     }

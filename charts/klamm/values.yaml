@@ -53,3 +53,26 @@ cluster:
   listeners: []
   # Other namespaces whose Topics, ConsumerGroups and Users may use the cluster.
   allowedNamespaces: []
+
+# docs/monitoring.md describes these.
+monitoring:
+  # Of the PodMonitor and the PrometheusRule, for a Prometheus that selects them by label.
+  labels: {}
+  podMonitor:
+    # true, false, or auto: if Kubernetes knows the kind. Without it, pods ask for scrapes by annotation.
+    enabled: auto
+    # By default, Prometheus's own.
+    interval: ""
+  prometheusRule:
+    # As above.
+    enabled: auto
+    # Names of alerts to leave out.
+    without: []
+  # ConfigMaps for Grafana's sidecar.
+  dashboards:
+    enabled: true
+    # By default, the release's.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}

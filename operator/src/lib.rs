@@ -19,6 +19,7 @@ mod http;
 mod loops;
 mod metrics;
 mod operator;
+mod probe;
 mod secrets;
 mod status;
 mod topic;
@@ -27,3 +28,4 @@ mod watch;
 
 pub use claim::remove_finalizers;
 pub use operator::{Options, StartError, run};
+pub use probe::{ProbeError, probe};

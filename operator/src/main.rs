@@ -37,6 +37,11 @@ enum Command {
         #[arg(long)]
         namespace: Option<String>,
     },
+    /// Pass a record through every broker of a KafkaCluster in the current namespace.
+    Probe {
+        /// The KafkaCluster's name.
+        cluster: String,
+    },
     /// Write the custom resource definitions into each directory.
     Crds {
         #[arg(required = true)]
@@ -61,17 +66,17 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Result<(), Box<dyn Error>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match command {
         Command::Run { options, log_level, log_format } => {
             start_logging(log_level, log_format);
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(klamm_operator::run(options))?;
         }
         Command::RemoveFinalizers { namespace } => {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let count = runtime.block_on(klamm_operator::remove_finalizers(namespace))?;
             println!("removed the finalizer of {count} resources");
         }
+        Command::Probe { cluster } => runtime.block_on(klamm_operator::probe(&cluster))?,
         Command::Crds { directories } => {
             for (file_name, yaml) in crds::files()? {
                 for directory in &directories {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use klamm_security::KeyPair;
-use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
 
 use crate::context::{Context, MANAGER};
 
@@ -45,8 +45,8 @@ pub struct Stored {
     pub files: Files,
 }
 
-pub async fn read(context: &Context, namespace: &str, name: &str) -> kube::Result<Option<Stored>> {
-    let found = Api::<Secret>::namespaced(context.client.clone(), namespace).get_opt(name).await?;
+pub async fn read(client: &Client, namespace: &str, name: &str) -> kube::Result<Option<Stored>> {
+    let found = Api::<Secret>::namespaced(client.clone(), namespace).get_opt(name).await?;
     Ok(found.map(|Secret { metadata, data, .. }| {
         let text =
             |(name, bytes): (_, ByteString)| (name, String::from_utf8_lossy(&bytes.0).into());

@@ -46,7 +46,7 @@ pub fn alter(
     }
 }
 
-fn describe(
+pub fn describe(
     cluster: &Cluster,
     resource: ResourceSpecifier<'_>,
     key: &str,

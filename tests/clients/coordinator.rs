@@ -20,9 +20,7 @@ const TOPIC: &str = "orders";
 const GROUP: &str = "billing";
 
 fn call<R: Request>(broker: &Broker, version: i16, request: &R) -> R::Response {
-    let mut connection = broker.connect();
-    let sent = connection.send_in(version, request);
-    connection.receive_in::<R>(version, sent)
+    broker.connect().call_in(version, request)
 }
 
 fn commit_request(group: &str, offset: i64, metadata_bytes: usize) -> OffsetCommitRequest {

@@ -23,7 +23,7 @@ fn deleted(connection: &mut Connection, sent: i32) -> Result<i64, ErrorCode> {
     if result.error_code.is_ok() { Ok(result.low_watermark.0) } else { Err(result.error_code) }
 }
 
-fn delete(connection: &mut Connection, topic: &str, offset: i64) -> Result<i64, ErrorCode> {
+pub fn delete(connection: &mut Connection, topic: &str, offset: i64) -> Result<i64, ErrorCode> {
     let sent = connection.send(&request(topic, offset, FOREVER_MS));
     deleted(connection, sent)
 }

@@ -66,7 +66,7 @@ fn write_to_each(cluster: &Cluster, partitions: i32, values: &[String]) {
 }
 
 #[track_caller]
-fn committed(cluster: &Cluster, group: &str) -> (Offset, String) {
+pub fn committed(cluster: &Cluster, group: &str) -> (Offset, String) {
     let mut asked = TopicPartitionList::new();
     asked.add_partition("t", 0);
     let consumer = cluster.consumer(group, &[]);

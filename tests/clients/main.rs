@@ -18,6 +18,7 @@ mod monitoring;
 mod network;
 mod produce;
 mod read_committed;
+mod released;
 mod replication;
 mod security;
 mod startup;

@@ -111,18 +111,21 @@ fn one_broker_speaks_for_each_partition_with_or_without_a_leader() {
 
     cluster[first].stop();
     let short = [
-        ("topic_partition_current_offset", 7),
+        ("topic_partition_oldest_offset", 0),
         ("topic_partition_leader_is_preferred", 0),
         ("topic_partition_in_sync_replica", 1),
         ("topic_partition_under_replicated_partition", 1),
         ("cluster_partition_underminisr", 1),
     ];
     expect(&cluster, second, &short);
+    // Alone, it cannot raise a high watermark that it had not heard the last of.
+    let ends = series(&cluster, "kafka_topic_partition_current_offset", r#""t""#);
+    assert!(ends.is_empty() || ends == [(second, 7.0)], "{ends:?}");
 
     cluster[second].kill();
     let offline = [("topic_partition_leader", -1), ("topic_partition_in_sync_replica", 0)];
     expect(&cluster, controller, &offline);
-    await_series(&cluster, "kafka_topic_partition_current_offset", r#""t""#, &[]);
+    await_series(&cluster, "kafka_topic_partition_oldest_offset", r#""t""#, &[]);
 }
 
 #[test]

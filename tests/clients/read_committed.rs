@@ -12,7 +12,7 @@ use klamm_wire::messages::produce::ProduceRequest;
 use klamm_wire::messages::write_txn_markers::{
     WritableTxnMarker, WritableTxnMarkerTopic, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
 };
-use klamm_wire::{ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId, Request};
+use klamm_wire::{ErrorCode, LeaderEpoch, ProducerEpoch, ProducerId};
 
 use crate::harness::requests::{
     ACKS_ALL, LATEST, batch, batches, fetch, fill, list_offset, long_poll, produce,
@@ -33,11 +33,6 @@ const A: Producer = (ProducerId(1), ProducerEpoch(0));
 const B: Producer = (ProducerId(2), ProducerEpoch(0));
 
 #[track_caller]
-fn call<R: Request>(connection: &mut Connection, version: i16, request: &R) -> R::Response {
-    let sent = connection.send_in(version, request);
-    connection.receive_in::<R>(version, sent)
-}
-
 /// One record for topic `t`.
 fn record((id, epoch): Producer, sequence: i32, value: &str) -> ProduceRequest {
     let builder = BatchBuilder::new(now_ms()).producer(id, epoch, sequence).transactional();
@@ -47,7 +42,7 @@ fn record((id, epoch): Producer, sequence: i32, value: &str) -> ProduceRequest {
 
 #[track_caller]
 fn try_write(connection: &mut Connection, version: i16, request: &ProduceRequest) -> ErrorCode {
-    call(connection, version, request).responses[0].partition_responses[0].error_code
+    connection.call_in(version, request).responses[0].partition_responses[0].error_code
 }
 
 #[track_caller]

@@ -148,7 +148,7 @@ impl Driver<'_> {
                     }
                 }
                 (id, epoch) = self.monitor.next_death() => {
-                    if self.office.broker_died(id, epoch, cluster.now()) {
+                    if self.office.broker_died(id, epoch) {
                         warn!(broker = %id, "a broker has died: its address refuses connections");
                     }
                 }

@@ -84,7 +84,7 @@ impl Backlogs {
         let mut backlogs = HashMap::with_capacity(searches.len());
         for (commit, answer) in self.ask(broker, hosted, by_leader) {
             if let Some(search) = searches.get_mut(&commit).filter(|_| answer.error_code.is_ok()) {
-                // A new leader's high watermark may trail a commit for a moment.
+                // A group may commit any offset, also one beyond the end.
                 let records = answer.high_watermark.0.saturating_sub(commit.1.0).max(0);
                 backlogs.insert(commit, Backlog { records, times: search.advance(&answer) });
             }

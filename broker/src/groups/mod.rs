@@ -17,7 +17,6 @@ use klamm_settings::BrokerSettings;
 pub use self::backlogs::{Backlog, Backlogs, Times};
 pub use self::markers::write_marker;
 use crate::broker::Broker;
-pub use crate::coordination::{Catalog, Turn};
 use crate::coordination::{Coordinator, Runtime};
 use crate::memory::{Budget, Memory};
 use crate::threads;

@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use klamm_metadata::{Partition, Topic};
+use klamm_wire::Offset;
 
 use super::page::{Labels, Page};
 use crate::replication::{Extent, Hosted};
@@ -101,12 +102,12 @@ fn write_partitions(page: &mut Page, hosted: &Hosted, is_controller: bool) {
         }
     }
 
-    let mut offset = |name, help, value: fn(Extent) -> i64| {
-        let led = rows.iter().filter_map(|row| Some((&row.labels, value(row.extent?))));
+    let mut offset = |name, help, value: fn(Extent) -> Option<Offset>| {
+        let led = rows.iter().filter_map(|row| Some((&row.labels, value(row.extent?)?)));
         page.gauges(name, help).samples(led);
     };
-    offset("kafka_topic_partition_current_offset", "The high watermark.", |it| it.high_watermark.0);
-    offset("kafka_topic_partition_oldest_offset", "The log's start.", |it| it.start.0);
+    offset("kafka_topic_partition_current_offset", "The high watermark.", |it| it.high_watermark);
+    offset("kafka_topic_partition_oldest_offset", "The log's start.", |it| Some(it.start));
 
     let mut gauge = |name, help, value: fn(&Topic, &Partition) -> i64| {
         let values = rows.iter().map(|row| (&row.labels, value(row.topic, row.partition)));

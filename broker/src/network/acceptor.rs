@@ -13,7 +13,7 @@ use tracing::warn;
 
 use super::{Connection, Pools};
 use crate::broker::Broker;
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::metrics::Counted;
 use crate::security::Gate;
 
@@ -109,7 +109,7 @@ impl Listener {
         let inter_broker = *self.name == *broker.settings.inter_broker_listener_name;
         // Clients must not be able to lock the other brokers out.
         let unlimited = inter_broker && broker.settings.listeners.len() > 1;
-        let refusals = Throttle::new();
+        let refusals = WarningLimit::new();
 
         for turn in (0..usize::MAX).cycle() {
             let (stream, peer) = match self.socket.accept() {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use klamm_coordinator::transactions::partition_for;
-use klamm_metadata::{Image, TRANSACTIONS_TOPIC};
+use klamm_metadata::Image;
 use klamm_settings::BrokerSettings;
 use klamm_wire::messages::add_partitions_to_txn::{
     AddPartitionsToTxnResult, AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction,
@@ -62,8 +61,7 @@ pub fn verify(
 }
 
 fn coordinator_epoch(image: &Image, transactional_id: &str) -> Option<LeaderEpoch> {
-    let partitions = &image.topic_named(TRANSACTIONS_TOPIC)?.partitions;
-    Some(partitions[partition_for(transactional_id, partitions.len())?].leader_epoch)
+    Some(transactions::state_partition(image, transactional_id)?.leader_epoch)
 }
 
 impl Verification {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use super::GateError;
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::metrics::ListenerMetrics;
 use crate::threads;
 
@@ -48,7 +48,7 @@ fn follow(
     mut loaded: TlsTexts,
     metrics: &ListenerMetrics,
 ) {
-    let warnings = Throttle::new();
+    let warnings = WarningLimit::new();
     loop {
         thread::sleep(POLL_INTERVAL);
         let Some(certificates) = owner.upgrade() else { return };

@@ -4,15 +4,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_coordinator::transactions::{Partitions, Producer, Protocol, Request, partition_for};
-use klamm_metadata::{Image, TRANSACTIONS_TOPIC};
+use klamm_coordinator::transactions::{Partitions, Producer, Protocol, Request};
+use klamm_metadata::Image;
 use klamm_wire::messages::add_partitions_to_txn::{
     AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, AddPartitionsToTxnResult,
     AddPartitionsToTxnTransaction,
 };
 use klamm_wire::{BrokerId, ErrorCode};
 
-use super::{COMMIT_TIMEOUT, ask};
+use super::{COMMIT_TIMEOUT, ask, state_partition};
 use crate::broker::Broker;
 use crate::courier::Parcel;
 use crate::purgatory::Wakeups;
@@ -67,8 +67,7 @@ pub fn add_partitions(
 }
 
 fn coordinator_of(image: &Image, transactional_id: &str) -> Option<BrokerId> {
-    let partitions = &image.topic_named(TRANSACTIONS_TOPIC)?.partitions;
-    partitions[partition_for(transactional_id, partitions.len())?].leader
+    state_partition(image, transactional_id)?.leader
 }
 
 /// Serves one transaction of an AddPartitionsToTxn. It takes all of the partitions or none.

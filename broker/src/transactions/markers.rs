@@ -12,7 +12,7 @@ use klamm_wire::messages::write_txn_markers::{
 use klamm_wire::{BrokerId, ProducerId};
 use tracing::warn;
 
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::courier::Parcel;
 use crate::purgatory::Wakeups;
 use crate::replication::write_markers;
@@ -99,7 +99,7 @@ impl Delivery {
     }
 
     fn retry(mut self, markers: Markers, result: Option<WritableTxnMarkerResult>) {
-        static WARNINGS: Throttle = Throttle::new();
+        static WARNINGS: WarningLimit = WarningLimit::new();
         if self.started.elapsed() >= WARN_AFTER && WARNINGS.allows() {
             let topics = result.into_iter().flat_map(|result| result.topics);
             let mut codes = topics.flat_map(|topic| topic.partitions).map(|it| it.error_code);

@@ -12,7 +12,7 @@ use klamm_coordinator::Effects;
 use klamm_coordinator::transactions::{
     Request, Response, TransactionConfig, TransactionCoordinator, partition_for,
 };
-use klamm_metadata::TRANSACTIONS_TOPIC;
+use klamm_metadata::{Image, Partition, TRANSACTIONS_TOPIC};
 use klamm_settings::BrokerSettings;
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::add_partitions_to_txn::AddPartitionsToTxnTransaction;
@@ -22,7 +22,7 @@ use tracing::warn;
 
 pub use self::enrolment::{Asker, add_partitions, enrol};
 use crate::broker::Broker;
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::coordination::{Coordinator, Errand, Runtime};
 use crate::courier::Courier;
 use crate::memory::{Budget, Memory};
@@ -65,6 +65,12 @@ impl Transactions {
     }
 }
 
+/// The partition whose leader coordinates the id.
+pub fn state_partition<'a>(image: &'a Image, transactional_id: &str) -> Option<&'a Partition> {
+    let partitions = &image.topic_named(TRANSACTIONS_TOPIC)?.partitions;
+    partitions.get(partition_for(transactional_id, partitions.len())?)
+}
+
 pub fn start(broker: &Arc<Broker>) -> io::Result<()> {
     let broker = broker.clone();
     threads::spawn("txn-loader", move || broker.transactions.coordinators.run_loader())
@@ -98,7 +104,7 @@ pub fn ask(
 
 /// Clients retry the refusal, and memory comes free as transactions end and ids expire.
 fn check_memory(broker: &Broker, id: &str, request: &Request) -> Result<(), ErrorCode> {
-    static REFUSALS: Throttle = Throttle::new();
+    static REFUSALS: WarningLimit = WarningLimit::new();
     let coordinators = &broker.transactions.coordinators;
     if !broker.memory.transactions.is_spent()
         || !coordinators.read(id, |coordinator| coordinator.would_grow(id, request))?

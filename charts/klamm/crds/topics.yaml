@@ -140,7 +140,7 @@ spec:
                 - message: this name is reserved
                   rule: "!(self in ['.', '..', '__consumer_offsets', '__transaction_state', '__cluster_metadata'])"
               writableBy:
-                description: The same for writing.
+                description: Other namespaces whose Users may be allowed to write it; `*` means all.
                 items:
                   type: string
                 type: array

@@ -56,3 +56,38 @@ app.kubernetes.io/name: klamm-operator
 {{- end }}
 {{- toYaml $merged }}
 {{- end }}
+
+{{/* "true" if the chart makes an object of this kind of the Prometheus operator's. Takes the context and the kind. */}}
+{{- define "klamm.makes" -}}
+{{- $root := first . }}
+{{- $enabled := toString (get $root.Values.monitoring (untitle (last .))).enabled }}
+{{- $isKnown := $root.Capabilities.APIVersions.Has (print "monitoring.coreos.com/v1/" (last .)) }}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") $isKnown) }}true{{ end }}
+{{- end }}
+
+{{/* The lines of a pod's spec that all pods of the operator's program share. */}}
+{{- define "klamm.operatorPod" -}}
+{{- with include "klamm.operatorScheduling" . | trim }}
+{{ . }}
+{{- end }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+{{- end }}
+
+{{/* The same for their containers. */}}
+{{- define "klamm.operatorContainer" -}}
+image: {{ include "klamm.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+resources: {{- toYaml .Values.operator.resources | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- end }}

@@ -9,6 +9,16 @@ metadata:
 {{- with $pod.imagePullSecrets | default .Values.image.pullSecrets }}
 {{- $_ := set $pod "imagePullSecrets" . }}
 {{- end }}
+{{- /* Or a Prometheus that also follows annotations would count everything twice. */}}
+{{- $scraping := dict }}
+{{- if include "klamm.makes" (list . "PodMonitor") }}
+{{- $scraping = dict "prometheus.io/scrape" "false" }}
+{{- end }}
+{{- range $key, $own := dict "annotations" $scraping "labels" dict }}
+{{- with include "klamm.strings" (list $own (get $pod $key | default dict)) | fromYaml }}
+{{- $_ := set $pod $key . }}
+{{- end }}
+{{- end }}
 {{- $spec := omit .Values.cluster "create" "name" "image" "storage" "config" }}
 {{- $_ := set $spec "pod" $pod }}
 spec:

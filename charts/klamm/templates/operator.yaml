@@ -15,22 +15,17 @@ spec:
       {{- $pod := .Values.operator.pod | default dict }}
       {{- $labels := include "klamm.operatorLabels" . | fromYaml }}
       {{- $scraping := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
+      {{- if include "klamm.makes" (list . "PodMonitor") }}
+      {{- $scraping = dict }}
+      {{- end }}
       labels: {{- include "klamm.strings" (list $pod.labels $labels) | trim | nindent 8 }}
       annotations: {{- include "klamm.strings" (list $scraping $pod.annotations) | trim | nindent 8 }}
     spec:
-      {{- include "klamm.operatorScheduling" . | trim | nindent 6 }}
+      {{- include "klamm.operatorPod" . | trim | nindent 6 }}
       serviceAccountName: {{ include "klamm.operator" . }}
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: operator
-          image: {{ include "klamm.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+          {{- include "klamm.operatorContainer" . | nindent 10 }}
           command: [/klamm-operator, run]
           args:
             - --http-listener=0.0.0.0:8080
@@ -57,10 +52,3 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
             periodSeconds: 2
-          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]

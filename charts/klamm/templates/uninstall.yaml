@@ -62,28 +62,13 @@ spec:
   activeDeadlineSeconds: 120
   template:
     spec:
-      {{- include "klamm.operatorScheduling" . | trim | nindent 6 }}
+      {{- include "klamm.operatorPod" . | trim | nindent 6 }}
       serviceAccountName: {{ $name }}
       restartPolicy: OnFailure
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: remove-finalizers
-          image: {{ include "klamm.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+          {{- include "klamm.operatorContainer" . | nindent 10 }}
           command: [/klamm-operator, remove-finalizers]
           {{- if not $everywhere }}
           args: ["--namespace={{ .Release.Namespace }}"]
           {{- end }}
-          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 
 use futures::future::join_all;
-use klamm_wire::batch::{self, Batch, Compression, TimestampType};
-use klamm_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic};
+use klamm_wire::batch::{Batch, Compression, TimestampType};
 use klamm_wire::{BrokerId, Offset, TopicId};
 use parking_lot::Mutex;
 
-use super::{Admin, AdminError, Log, check, only};
+use super::{Admin, AdminError, Log};
 
 const MAX_REMEMBERED_TIMES: usize = 25_000;
 /// Transaction markers and batches that compaction has emptied hold no record to read.
@@ -108,24 +107,6 @@ impl Admin<'_> {
             next = batch.header.next_offset();
         }
         Ok(None)
-    }
-
-    async fn batch_at(&self, log: Log<'_>, offset: Offset) -> Result<Option<Batch>, AdminError> {
-        // A broker sends the first batch whole, whatever the limit.
-        let partitions = vec![FetchPartition {
-            partition: log.index,
-            fetch_offset: offset,
-            partition_max_bytes: 1,
-            ..Default::default()
-        }];
-        let topics = vec![FetchTopic { topic_id: log.topic_id, partitions, ..Default::default() }];
-        let response =
-            self.read(log.leader, &FetchRequest { topics, ..Default::default() }).await?;
-        check(response.error_code, None)?;
-        let partition = only(only(response.responses)?.partitions)?;
-        check(partition.error_code, None)?;
-        let bytes = partition.records.into_bytes().unwrap_or_default();
-        batch::split(bytes).next().transpose().map_err(|_| AdminError::Incomplete)
     }
 }
 

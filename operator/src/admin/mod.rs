@@ -8,6 +8,7 @@ mod groups;
 mod leaders;
 mod moves;
 mod offsets;
+mod records;
 mod topics;
 
 use std::collections::BTreeSet;
@@ -42,6 +43,8 @@ const MAX_BROKERS_TRIED: usize = 3;
 pub enum AdminError {
     #[error("no broker is ready; see the KafkaCluster's status")]
     NoBroker,
+    #[error("cannot read the brokers' Secret: {0}")]
+    Secret(String),
     #[error("broker {0} has no running pod")]
     NoPod(BrokerId),
     #[error("cannot reach {pod}: {cause}")]
@@ -119,8 +122,17 @@ pub struct Admin<'a> {
 impl<'a> Admin<'a> {
     /// Finds a ready broker that answers.
     pub async fn connect(context: &'a Context, cluster: &KafkaCluster) -> Result<Self, AdminError> {
-        let dialer = certificates::dialer(cluster, context).await.ok_or(AdminError::NoBroker)?;
-        let (connections, pods) = (&context.connections, broker_pods(&context.pods, cluster));
+        let dialer = certificates::dialer(cluster, context).await;
+        let dialer = dialer.map_err(|error| AdminError::Secret(error.to_string()))?;
+        Self::among(&context.connections, dialer, broker_pods(&context.pods, cluster)).await
+    }
+
+    pub async fn among(
+        connections: &'a Connections,
+        dialer: Option<Dialer>,
+        pods: Vec<BrokerPod>,
+    ) -> Result<Self, AdminError> {
+        let dialer = dialer.ok_or(AdminError::NoBroker)?;
         let mut candidates: Vec<&BrokerPod> = pods.iter().filter(|pod| pod.is_ready()).collect();
         // The pods of a dead node look ready for most of a minute.
         candidates.sort_by_cached_key(|pod| connections.last_failure(pod));

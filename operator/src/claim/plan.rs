@@ -32,18 +32,15 @@ pub fn hold<K: Claimant>(
         return cluster;
     }
     let (own, home) = (namespace(resource), resource.cluster_ref().resolve(resource).namespace);
-    let reserved_for =
-        cluster.as_ref().ok().and_then(|it| it.namespace_behind(resource.claimed_name()));
-    let may_claim = |namespace: &str| {
-        home.as_deref() == Some(namespace) || reserved_for.is_none_or(|it| it == namespace)
-    };
-    if let Some(other) = reserved_for.filter(|_| !may_claim(own)) {
+    let name = resource.claimed_name();
+    let barring = cluster.as_ref().ok().filter(|it| !it.lets_claim(own, name));
+    if let Some(other) = barring.and_then(|it| it.namespace_behind(name)) {
         let message =
             format!("names that start with \"{other}.\" belong to that namespace; choose another");
         return Err(Verdict::blocked(CONFLICT, message));
     }
     let is_allowed = |namespace: &str| match &cluster {
-        Ok(cluster) => cluster.allows(namespace) && may_claim(namespace),
+        Ok(cluster) => cluster.allows(namespace) && cluster.lets_claim(namespace, name),
         Err(_) => namespace == own || home.as_deref() == Some(namespace),
     };
 

@@ -36,7 +36,7 @@ pub use apply::Applied;
 pub use manifests::digest;
 pub use metadata::{Views, metadata_kind, read as read_metadata};
 pub use observe::{nodes, watched_kinds};
-pub use pods::{BrokerPod, broker_pods};
+pub use pods::{BrokerPod, broker_pods, brokers_among};
 pub use properties::render as render_properties;
 pub use reference::ClusterRef;
 pub use resource::KafkaCluster;

@@ -217,6 +217,8 @@ impl Plan {
             )
         });
         self.restart = None;
+        // With its pod still there, it would only register again.
+        self.scaling.unregister.clear();
     }
 }
 

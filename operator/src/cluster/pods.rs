@@ -142,7 +142,7 @@ pub fn broker_pods(pods: &Store<Pod>, cluster: &KafkaCluster) -> Vec<BrokerPod> 
     brokers_among(ours.iter().map(|pod| &**pod), cluster)
 }
 
-pub(super) fn brokers_among<'a>(
+pub fn brokers_among<'a>(
     pods: impl IntoIterator<Item = &'a Pod>,
     cluster: &KafkaCluster,
 ) -> Vec<BrokerPod> {

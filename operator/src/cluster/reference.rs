@@ -38,6 +38,12 @@ impl KafkaCluster {
         .then_some(first)
     }
 
+    /// Whether that leaves the name open to `namespace`. The cluster's own may claim any.
+    pub fn lets_claim(&self, namespace: &str, name: &str) -> bool {
+        namespace == names::namespace(self)
+            || self.namespace_behind(name).is_none_or(|it| it == namespace)
+    }
+
     /// Whether resources in `namespace` may refer to this cluster.
     pub fn allows(&self, namespace: &str) -> bool {
         namespace == names::namespace(self)

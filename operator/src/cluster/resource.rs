@@ -150,7 +150,7 @@ pub struct KafkaClusterStatus {
     /// The `bootstrap.servers` of the first internal listener, or else of the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<String>,
-    /// The same for each listener that has an address.
+    /// Each listener that has an address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listeners: Vec<ListenerStatus>,
     /// How many broker pods are ready.

@@ -397,6 +397,12 @@ fn empty_brokers_beyond_the_spec_are_unregistered_and_removed_if_the_metadata_ca
     assert_eq!(plan.scaling.unregister, [BrokerId(3), BrokerId(4)]);
     assert_eq!(pods(plan), 3);
 
+    let mut held = plan_for(json!({}), &observed);
+    let incomplete =
+        super::certificates::Outcome { is_complete: false, clients_ca: None, problem: None };
+    held.heed(&cluster(json!({})), incomplete);
+    assert_eq!(held.scaling.unregister, []);
+
     observed.view = Ok(View::default());
     assert_eq!(pods(plan_for(json!({}), &observed)), 5);
 }

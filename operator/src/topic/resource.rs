@@ -71,7 +71,7 @@ pub struct TopicSpec {
     /// Other namespaces whose Users may be allowed to read it; `*` means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readable_by: Vec<String>,
-    /// The same for writing.
+    /// Other namespaces whose Users may be allowed to write it; `*` means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writable_by: Vec<String>,
     /// With Delete, deleting this resource deletes the topic and its records.

@@ -3,7 +3,7 @@
 use kube::runtime::reflector::ObjectRef;
 
 use super::Topic;
-use crate::claim;
+use crate::claim::{self, Claimant};
 use crate::cluster::KafkaCluster;
 
 impl Topic {
@@ -19,10 +19,12 @@ impl Topic {
         changed: &ObjectRef<KafkaCluster>,
         current: Option<&KafkaCluster>,
     ) -> bool {
+        let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
         let is_served = current.is_some_and(|cluster| {
             cluster.has_ready_brokers()
                 && cluster.metadata.deletion_timestamp.is_none()
-                && cluster.allows(self.metadata.namespace.as_deref().unwrap_or_default())
+                && cluster.allows(namespace)
+                && cluster.lets_claim(namespace, self.claimed_name())
         });
         !(is_served && self.is_ready()) && self.spec.cluster_ref.resolve(self) == *changed
     }
@@ -68,6 +70,13 @@ mod tests {
         assert!(topic("True").awaits(&main, Some(&with("web", 0))));
         assert!(topic("True").awaits(&main, Some(&with("mail", 2))));
         assert!(topic("True").awaits(&main, None));
+
+        let mut squatter = topic("True");
+        squatter.metadata.name = Some("mail.sent".to_owned());
+        let mut cluster = with("*", 2);
+        assert!(!squatter.awaits(&main, Some(&cluster)));
+        cluster.spec.allowed_namespaces.push("mail".to_owned());
+        assert!(squatter.awaits(&main, Some(&cluster)), "its name is now kept for another");
     }
 
     #[test]

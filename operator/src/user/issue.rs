@@ -31,7 +31,7 @@ pub async fn converge(
 ) -> Result<Proof, Trouble> {
     let (namespace, name) = (user.namespace().unwrap_or_default(), user.name_any());
     let unread = |error| Trouble { verdict: failure("read", &error), outdates_password: false };
-    let old = secrets::read(context, &namespace, &name).await.map_err(unread)?;
+    let old = secrets::read(&context.client, &namespace, &name).await.map_err(unread)?;
     let is_ours = |it: &Stored| {
         it.metadata
             .owner_references

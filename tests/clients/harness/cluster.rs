@@ -2,9 +2,13 @@
 
 use std::ops::{Index, IndexMut};
 
+use klamm_wire::Offset;
 use klamm_wire::messages::describe_cluster::DescribeClusterRequest;
 use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
 use klamm_wire::messages::metadata::MetadataResponsePartition;
+use klamm_wire::messages::offset_commit::{
+    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
 use rdkafka::admin::{NewTopic, TopicReplication};
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -173,6 +177,22 @@ impl Cluster {
         self.agreed("a coordinator", |connection| {
             self.if_answering(connection.call(&request).coordinators[0].node_id.0)
         })
+    }
+
+    /// Commits one offset for each partition, from 0 on.
+    #[track_caller]
+    pub fn commit(&self, group: &str, topic: &str, offsets: &[i64]) {
+        let partitions = (0..).zip(offsets).map(|(partition_index, &offset)| {
+            let committed_offset = Offset(offset);
+            OffsetCommitRequestPartition { partition_index, committed_offset, ..Default::default() }
+        });
+        let (name, partitions) = (topic.into(), partitions.collect());
+        let topics = vec![OffsetCommitRequestTopic { name, partitions, ..Default::default() }];
+        let request = OffsetCommitRequest { group_id: group.into(), topics, ..Default::default() };
+        wait_until("a commit to succeed", || {
+            let response = self[self.coordinator(group)].connect().call_in(9, &request);
+            response.topics[0].partitions.iter().all(|it| it.error_code.is_ok())
+        });
     }
 
     /// Waits until these brokers hold the same bytes for a partition, and not none.

@@ -1,11 +1,9 @@
 //! Groups' lag, which a coordinator works out with the partitions' leaders.
 
-use klamm_wire::Offset;
+use std::time::Duration;
+
 use klamm_wire::batch::BatchBuilder;
 use klamm_wire::messages::delete_groups::DeleteGroupsRequest;
-use klamm_wire::messages::offset_commit::{
-    OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
-};
 use rdkafka::consumer::Consumer;
 use rdkafka::producer::{BaseRecord, Producer};
 
@@ -17,21 +15,6 @@ const LAG: &str = "kafka_consumergroup_lag";
 const LAG_SUM: &str = "kafka_consumergroup_lag_sum";
 const LAG_SECONDS: &str = "kafka_consumergroup_lag_seconds";
 const AGE: &str = "kafka_consumergroup_oldest_unread_age_seconds";
-
-/// Commits one offset for each partition, from 0 on.
-fn commit(cluster: &Cluster, group: &str, topic: &str, offsets: &[i64]) {
-    let partitions = (0..).zip(offsets).map(|(partition_index, &offset)| {
-        let committed_offset = Offset(offset);
-        OffsetCommitRequestPartition { partition_index, committed_offset, ..Default::default() }
-    });
-    let (name, partitions) = (topic.into(), partitions.collect());
-    let topics = vec![OffsetCommitRequestTopic { name, partitions, ..Default::default() }];
-    let request = OffsetCommitRequest { group_id: group.into(), topics, ..Default::default() };
-    wait_until("a commit to succeed", || {
-        let response = cluster[cluster.coordinator(group)].connect().call_in(9, &request);
-        response.topics[0].partitions.iter().all(|it| it.error_code.is_ok())
-    });
-}
 
 #[test]
 fn the_coordinator_alone_reports_lag_in_records_and_in_seconds() {
@@ -46,7 +29,7 @@ fn the_coordinator_alone_reports_lag_in_records_and_in_seconds() {
         }
         wait_until("the records", || producer.acknowledged() == 10);
     }
-    commit(&cluster, "g", "t", &[10, 7, 4]);
+    cluster.commit("g", "t", &[10, 7, 4]);
     let coordinator = cluster.coordinator("g");
     let on = |broker, values: &[f64]| Vec::from_iter(values.iter().map(|&value| (broker, value)));
 
@@ -67,7 +50,7 @@ fn the_coordinator_alone_reports_lag_in_records_and_in_seconds() {
     cluster[coordinator].stop();
     let successor = cluster.coordinator("g");
     await_series(&cluster, LAG_SUM, "", &on(successor, &[9.0]));
-    commit(&cluster, "g", "t", &[10, 8, 99]);
+    cluster.commit("g", "t", &[10, 8, 99]);
     await_series(&cluster, LAG, "", &on(successor, &[0.0, 2.0, 0.0]));
     await_series(&cluster, LAG_SECONDS, "", &on(successor, &[60.0]));
 
@@ -87,13 +70,13 @@ fn a_silent_leader_costs_its_own_lag_and_not_the_scrape() {
     cluster.create_topic_on("there", &[elsewhere], &[]);
     for topic in ["here", "there"] {
         cluster.write(topic, &numbered(0..5));
-        commit(&cluster, "g", topic, &[2]);
+        cluster.commit("g", topic, &[2]);
     }
     await_series(&cluster, LAG_SUM, "", &[(coordinator, 3.0), (coordinator, 3.0)]);
 
     cluster[elsewhere].pause();
     assert_eq!(cluster[coordinator].samples(LAG_SUM, ""), [3.0]);
-    assert_eq!(cluster[coordinator].samples(LAG_SECONDS, "there"), []);
+    assert!(cluster[coordinator].samples(LAG_SECONDS, "there").is_empty());
     cluster[elsewhere].resume();
     await_series(&cluster, LAG_SUM, "there", &[(coordinator, 3.0)]);
 }
@@ -106,7 +89,7 @@ fn transaction_markers_are_lag_in_offsets_but_not_in_time() {
     producer.begin_transaction().unwrap();
     producer.send(BaseRecord::<str, str>::to("t").payload("v").timestamp(1000)).unwrap();
     producer.commit_transaction(PATIENCE).unwrap();
-    commit(&cluster, "g", "t", &[1]);
+    cluster.commit("g", "t", &[1]);
     await_series(&cluster, LAG_SUM, "", &[(0, 1.0)]);
     await_series(&cluster, AGE, "", &[(0, 0.0)]);
 
@@ -122,14 +105,14 @@ fn any_group_id_is_text_and_the_series_of_what_is_deleted_go_away() {
     for topic in ["kept", "gone"] {
         cluster.write(topic, &numbered(0..3));
         for group in [ODD, "plain", &"long".repeat(64)] {
-            commit(&cluster, group, topic, &[1]);
+            cluster.commit(group, topic, &[1]);
         }
     }
-    commit(&cluster, "nowhere", "kept", &[-1]);
+    cluster.commit("nowhere", "kept", &[-1]);
     let member = cluster.consumer("plain", &[]);
     member.subscribe(&["kept"]).unwrap();
     wait_until("a member", || {
-        member.poll(std::time::Duration::from_millis(20));
+        member.poll(Duration::from_millis(20));
         cluster[0].metric("kafka_consumergroup_members", "plain") == 1.0
     });
     let page = || cluster[0].get("/metrics").unwrap().1;

@@ -31,7 +31,7 @@ fn commit(client: &mut Connection, version: i16, producer: Producer, offset: i64
         ..Default::default()
     };
     wait_for("a verdict", || {
-        let code = call(client, version, &request).topics[0].partitions[0].error_code;
+        let code = client.call_in(version, &request).topics[0].partitions[0].error_code;
         (!code.is_retriable()).then_some(code)
     })
 }

@@ -25,7 +25,7 @@ pub fn init(cluster: &Cluster) -> (Producer, i32) {
             transaction_timeout_ms: FOREVER_MS,
             ..Default::default()
         };
-        let made = call(&mut cluster[coordinator].connect(), 4, &request);
+        let made = cluster[coordinator].connect().call_in(4, &request);
         made.error_code.is_ok().then_some(((made.producer_id, made.producer_epoch), coordinator))
     })
 }
@@ -42,7 +42,7 @@ fn add(coordinator: &mut Connection, (id, epoch): Producer) {
         ..Default::default()
     };
     wait_until("the partition to be added", || {
-        let topics = call(coordinator, 3, &request).results_by_topic_v3_and_below;
+        let topics = coordinator.call_in(3, &request).results_by_topic_v3_and_below;
         topics[0].results_by_partition[0].partition_error_code.is_ok()
     });
 }
@@ -57,7 +57,7 @@ pub fn finish(
     let (transactional_id, (producer_id, producer_epoch)) = (TRANSACTIONAL_ID.into(), producer);
     let request = EndTxnRequest { transactional_id, producer_id, producer_epoch, committed };
     let ended = wait_for("the coordinator", || {
-        Some(call(coordinator, version, &request)).filter(|it| !it.error_code.is_retriable())
+        Some(coordinator.call_in(version, &request)).filter(|it| !it.error_code.is_retriable())
     });
     assert_eq!(ended.error_code, ErrorCode::NONE);
     if version >= 5 { (ended.producer_id, ended.producer_epoch) } else { producer }

@@ -1,11 +1,11 @@
 //! TLS, SASL, ACLs and quotas.
 
 mod acls;
-mod admin;
+pub mod admin;
 mod between_brokers;
 mod certificates;
 mod every_api;
-mod guarded;
+pub mod guarded;
 mod quotas;
 mod rows;
 mod sasl;

@@ -13,15 +13,10 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::end_txn::EndTxnRequest;
 use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::list_transactions::ListTransactionsRequest;
-use klamm_wire::{ApiKey, BrokerId, ErrorCode, ProducerEpoch, Request};
+use klamm_wire::{ApiKey, BrokerId, ErrorCode, ProducerEpoch};
 
 use super::{ID, coordinator, describe_at, wait_state};
 use crate::harness::{Broker, Cluster, Connection, FOREVER_MS, Port, wait_for, wait_until};
-
-fn call<R: Request>(connection: &mut Connection, version: i16, request: &R) -> R::Response {
-    let sent = connection.send_in(version, request);
-    connection.receive_in::<R>(version, sent)
-}
 
 fn init(connection: &mut Connection, id: &str) -> Result<Producer, ErrorCode> {
     let response = connection.call(&InitProducerIdRequest {
@@ -123,7 +118,7 @@ fn a_client_adds_all_of_its_partitions_or_none_and_is_refused_in_terms_that_it_k
     let mut client = cluster[coordinator(&cluster)].connect();
     let (old, new) = (init(&mut client, ID).unwrap(), init(&mut client, ID).unwrap());
     let mut add = |version, producer, partitions: &[_]| {
-        codes(&call(&mut client, version, &add(producer, partitions)).results_by_topic_v3_and_below)
+        codes(&client.call_in(version, &add(producer, partitions)).results_by_topic_v3_and_below)
     };
     assert_eq!(
         add(3, new, &[("t", 0), ("t", 1), ("u", 0), (OFFSETS_TOPIC, 0)]),
@@ -136,15 +131,15 @@ fn a_client_adds_all_of_its_partitions_or_none_and_is_refused_in_terms_that_it_k
     );
     assert_eq!(add(2, old, &[("t", 0)]), [ErrorCode::PRODUCER_FENCED]);
     assert_eq!(add(1, old, &[("t", 0)]), [ErrorCode::INVALID_PRODUCER_EPOCH]);
-    assert_eq!(call(&mut client, 2, &commit(old)).error_code, ErrorCode::PRODUCER_FENCED);
-    assert_eq!(call(&mut client, 1, &commit(old)).error_code, ErrorCode::INVALID_PRODUCER_EPOCH);
+    assert_eq!(client.call_in(2, &commit(old)).error_code, ErrorCode::PRODUCER_FENCED);
+    assert_eq!(client.call_in(1, &commit(old)).error_code, ErrorCode::INVALID_PRODUCER_EPOCH);
     assert_eq!(describe_at(&cluster, 0).transaction_state, "Empty");
 }
 
 /// Under the original protocol, and once the markers of the last transaction are written.
 fn begin(connection: &mut Connection, producer: Producer) {
     wait_until("the partition to be added", || {
-        let added = call(connection, 3, &add(producer, &[("t", 0)]));
+        let added = connection.call_in(3, &add(producer, &[("t", 0)]));
         codes(&added.results_by_topic_v3_and_below) == [ErrorCode::NONE]
     });
 }
@@ -164,12 +159,12 @@ fn an_end_that_arrives_after_its_retry_does_not_end_the_next_transaction() {
     let producer = init(&mut given_up, ID).unwrap();
     begin(&mut given_up, producer);
     let mut client = cluster.connect();
-    assert_eq!(call(&mut client, 4, &commit(producer)).error_code, ErrorCode::NONE);
+    assert_eq!(client.call_in(4, &commit(producer)).error_code, ErrorCode::NONE);
     begin(&mut client, producer);
 
     commit_late(given_up, producer, &cluster);
     let abort = EndTxnRequest { committed: false, ..commit(producer) };
-    assert_eq!(call(&mut client, 4, &abort).error_code, ErrorCode::NONE);
+    assert_eq!(client.call_in(4, &abort).error_code, ErrorCode::NONE);
     wait_state(&cluster, "CompleteAbort");
 }
 
@@ -186,7 +181,7 @@ fn a_new_coordinator_takes_an_end_only_from_a_connection_that_is_newer_than_itse
     wait_until("the next coordinator", || describe_at(&cluster, 1).transaction_state == "Ongoing");
 
     commit_late(given_up, producer, &cluster);
-    assert_eq!(call(&mut cluster[1].connect(), 4, &commit(producer)).error_code, ErrorCode::NONE);
+    assert_eq!(cluster[1].connect().call_in(4, &commit(producer)).error_code, ErrorCode::NONE);
     wait_state(&cluster, "CompleteCommit");
 }
 
@@ -240,9 +235,9 @@ fn without_memory_new_ids_are_refused_and_old_ones_carry_on() {
     cluster[0].wait_output("transaction.memory.max.bytes");
 
     let producer = init(&mut client, ID).unwrap();
-    let added = call(&mut client, 3, &add(producer, &[("t", 0)])).results_by_topic_v3_and_below;
+    let added = client.call_in(3, &add(producer, &[("t", 0)])).results_by_topic_v3_and_below;
     assert_eq!(codes(&added), [ErrorCode::NONE]);
-    assert_eq!(call(&mut client, 4, &commit(producer)).error_code, ErrorCode::NONE);
+    assert_eq!(client.call_in(4, &commit(producer)).error_code, ErrorCode::NONE);
 }
 
 #[test]
@@ -252,7 +247,7 @@ fn a_transaction_that_has_filled_its_record_can_still_be_aborted() {
     let mut client = cluster[coordinator(&cluster)].connect();
     let producer = init(&mut client, ID).unwrap();
     let refused = (0..40).find(|&index| {
-        let added = call(&mut client, 3, &add(producer, &[("t", index)]));
+        let added = client.call_in(3, &add(producer, &[("t", index)]));
         codes(&added.results_by_topic_v3_and_below) != [ErrorCode::NONE]
     });
     assert!(refused > Some(0), "{refused:?}");

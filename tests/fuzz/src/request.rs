@@ -43,7 +43,9 @@ fn check_body<R: Request + Debug + PartialEq>(body: Bytes, version: i16) -> bool
     };
     assert!(allocated_bytes <= bound, "{allocated_bytes} bytes for {request:?}");
     let written = request.encode(version).expect("what was read can be written");
-    assert_eq!(R::decode(written, version), Ok(request));
+    // As text, since a NaN does not equal itself.
+    let again = R::decode(written, version).expect("what was written can be read");
+    assert!(again == request || format!("{again:?}") == format!("{request:?}"), "{request:?}");
     true
 }
 

@@ -6,6 +6,7 @@ mod benchmark;
 mod brokers;
 mod examples;
 mod groups;
+mod installing;
 mod lab_faults;
 mod main_job;
 mod monitoring;

@@ -29,7 +29,7 @@ fn records_and_offsets_survive_losing_a_leader_and_then_every_pod() {
         "billing",
         json!({"topics": ["orders"], "maxLag": 10_000}),
     ));
-    let prometheus = Prometheus::start(&install, "main");
+    let prometheus = Prometheus::start(&install);
     let client = Client::start(&install, "main");
     let topic = client.healthy_topic("orders");
     assert_eq!(topic.config("min.insync.replicas"), Some("2"));

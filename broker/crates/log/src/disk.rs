@@ -5,6 +5,8 @@ use std::io::{self, IoSlice, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::StatVfs;
+
 use crate::error::{Context, Result};
 
 /// Ends the name of a file that is still being written.
@@ -32,19 +34,28 @@ pub fn size_bytes(path: &Path) -> Result<u64> {
     Ok(fs::metadata(path).context("inspect", path)?.len())
 }
 
-pub struct Room {
-    pub free_bytes: u64,
+/// The size of a file system.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
     pub total_bytes: u64,
+    pub free_bytes: u64,
 }
 
-/// The room on the disk that holds `file`, unless it states no size.
-pub fn room(file: &File) -> io::Result<Option<Room>> {
-    let disk = rustix::fs::fstatvfs(file)?;
-    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-    let room = Room { free_bytes: bytes(disk.f_bavail), total_bytes: bytes(disk.f_blocks) };
+impl Space {
+    /// `None` on a file system that states no size.
+    pub(crate) fn of(disk: StatVfs) -> Option<Self> {
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        let space = Self { total_bytes: bytes(disk.f_blocks), free_bytes: bytes(disk.f_bavail) };
+        (space.total_bytes > 0).then_some(space)
+    }
+}
+
+/// The room on the disk that holds `file`.
+pub fn room(file: &File) -> io::Result<Option<Space>> {
+    let room = Space::of(rustix::fs::fstatvfs(file)?);
     #[cfg(test)]
-    let room = crate::tests::faults::pretended_room().unwrap_or(room);
-    Ok((room.total_bytes > 0).then_some(room))
+    let room = crate::tests::faults::pretended_room().or(room);
+    Ok(room)
 }
 
 pub fn open(path: &Path) -> Result<File> {

@@ -182,6 +182,13 @@ impl Image {
             || self.deletions().any(|deletion| deletion.unconfirmed.contains(&broker))
     }
 
+    /// Whether the partition's preferred replica could lead it, and does not.
+    pub fn has_displaced_leader(&self, partition: &Partition) -> bool {
+        partition.replicas.first().is_some_and(|&id| {
+            partition.leader != Some(id) && partition.isr.contains(&id) && self.is_active(id)
+        })
+    }
+
     /// Whether `broker` is active and in every ISR that it should be in, leaderless partitions and
     /// replicas being added aside. One with a full disk is as far as it can get: it has to serve
     /// for topics to be deleted.

@@ -10,7 +10,7 @@ use klamm_wire::{ApiError, ErrorCode};
 use tracing::warn;
 
 use crate::api::{Context, Reply};
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::security::Resource;
 
 const GROUP_KEY: i8 = 0;
@@ -84,7 +84,7 @@ impl Home {
         let unavailable = |why| ApiError::new(ErrorCode::COORDINATOR_NOT_AVAILABLE, why);
         let partitions = image.topic_named(topic).map_or(&[][..], |it| &it.partitions);
         let index = partition_for(key, partitions.len()).ok_or_else(|| {
-            static WAITS: Throttle = Throttle::new();
+            static WAITS: WarningLimit = WarningLimit::new();
             let cause = format!("{topic} waits for {waits_for} brokers");
             if WAITS.allows() {
                 warn!(cause, "a client finds no coordinator");

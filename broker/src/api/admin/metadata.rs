@@ -17,7 +17,7 @@ use tracing::warn;
 use super::cluster::{cluster_operations, controller_id, is_listed, listed_brokers, unlisted};
 use crate::api::controller;
 use crate::api::{Context, Reply};
-use crate::clock::Throttle;
+use crate::clock::WarningLimit;
 use crate::replication::{Hosted, TopicKey};
 use crate::security::{Access, Resource};
 
@@ -70,7 +70,7 @@ fn wants_creation(hosted: &Hosted, request: &MetadataRequest) -> bool {
 
 /// As with Kafka, the client only hears that the topic is unknown, and asks again.
 fn report_refusal(mut errors: impl Iterator<Item = ApiError>) {
-    static REFUSALS: Throttle = Throttle::new();
+    static REFUSALS: WarningLimit = WarningLimit::new();
     let passing = [ErrorCode::TOPIC_ALREADY_EXISTS, ErrorCode::REQUEST_TIMED_OUT];
     if let Some(error) = errors.find(|error| !passing.contains(&error.code))
         && REFUSALS.allows()

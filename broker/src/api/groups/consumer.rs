@@ -13,7 +13,7 @@ use klamm_wire::messages::consumer_group_heartbeat::{
 
 use super::coordinate::{NO_MEMORY, coordinate, lacks_memory};
 use crate::api::{Context, Reply};
-use crate::groups::Catalog;
+use crate::coordination::Catalog;
 use crate::security::Resource;
 
 pub fn heartbeat(

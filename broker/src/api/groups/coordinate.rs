@@ -6,8 +6,8 @@ use klamm_wire::{ErrorCode, Request};
 use tracing::warn;
 
 use crate::api::{Context, Reply};
-use crate::clock::Throttle;
-use crate::groups::Turn;
+use crate::clock::WarningLimit;
+use crate::coordination::Turn;
 
 /// Clients retry it, and memory comes free as sessions end.
 pub(super) const NO_MEMORY: ErrorCode = ErrorCode::COORDINATOR_NOT_AVAILABLE;
@@ -56,7 +56,7 @@ pub(super) fn lacks_memory(
     group_id: &str,
     would_grow: impl FnOnce(&GroupCoordinator) -> bool,
 ) -> bool {
-    static REFUSALS: Throttle = Throttle::new();
+    static REFUSALS: WarningLimit = WarningLimit::new();
     let broker = context.broker;
     let lacks =
         broker.memory.groups.is_spent() && broker.groups.read(group_id, would_grow) == Ok(true);

@@ -17,7 +17,7 @@ use super::coordinate::{NO_MEMORY, coordinate_then, lacks_memory, of_kind};
 use super::refusal::{Known, deny};
 use crate::api::gathering::Gathering;
 use crate::api::{Context, Reply};
-use crate::groups::Catalog;
+use crate::coordination::Catalog;
 use crate::replication::Hosted;
 use crate::security::{Access, Resource};
 
@@ -57,7 +57,7 @@ pub fn offset_fetch(
     request: OffsetFetchRequest,
     reply: Reply<OffsetFetchRequest>,
 ) {
-    let (version, address) = (reply.version(), reply.connection().peer.ip());
+    let (version, address) = (reply.version(), reply.connection().peer.ip().to_canonical());
     let client_id = &reply.client_id().to_owned();
     let mut asked = match version {
         FIRST_WITH_MANY_GROUPS.. => request.groups,

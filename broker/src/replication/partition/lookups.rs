@@ -1,6 +1,7 @@
 //! A replica's answers about its log: offsets by time, by place and by epoch, and its producers.
 
-use klamm_log::{ActiveProducer, TimestampedOffset};
+use klamm_log::{ActiveProducer, Log, TimestampedOffset};
+use klamm_replica::Replica;
 use klamm_wire::messages::describe_backlogs::Backlog;
 use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset};
 
@@ -27,7 +28,15 @@ pub enum OffsetQuery {
 pub struct Extent {
     pub size_bytes: u64,
     pub start: Offset,
-    pub high_watermark: Offset,
+    /// Only on a leader that is sure of it.
+    pub high_watermark: Option<Offset>,
+}
+
+/// A new leader's may still be below what its predecessor had shown.
+fn settled_high_watermark(replica: &Replica<Log>) -> Result<Offset, PartitionError> {
+    let high_watermark = replica.log.high_watermark();
+    let is_settled = replica.leader()?.has_reached_epoch_start(high_watermark);
+    is_settled.then_some(high_watermark).ok_or(PartitionError::OffsetNotAvailable)
 }
 
 impl Partition {
@@ -76,8 +85,7 @@ impl Partition {
 
     pub fn backlog(&self, from: Offset, finds_first: bool) -> Result<Backlog, PartitionError> {
         let replica = &mut self.lock()?.replica;
-        replica.leader()?;
-        let (high_watermark, log) = (replica.log.high_watermark(), &mut replica.log);
+        let (high_watermark, log) = (settled_high_watermark(replica)?, &mut replica.log);
         let mut backlog = Backlog { high_watermark, clear_until: from, ..Default::default() };
         if from < high_watermark {
             backlog.newest_ms = log.latest_time()?;
@@ -90,10 +98,11 @@ impl Partition {
     }
 
     pub fn extent(&self) -> Option<Extent> {
-        self.lend_log(|log| Extent {
-            size_bytes: log.size_bytes(),
-            start: log.start_offset(),
-            high_watermark: log.high_watermark(),
+        let replica = &self.lock().ok()?.replica;
+        Some(Extent {
+            size_bytes: replica.log.size_bytes(),
+            start: replica.log.start_offset(),
+            high_watermark: settled_high_watermark(replica).ok(),
         })
     }
 

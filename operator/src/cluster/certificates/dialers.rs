@@ -6,6 +6,7 @@ use std::sync::Arc;
 use klamm_security::sasl::{Login, Mechanism};
 use klamm_security::scram::Hash;
 use klamm_security::{Certificate, Dialer, KeyPair, Tls, TlsOptions};
+use kube::Client;
 use kube::runtime::reflector::ObjectRef;
 use parking_lot::Mutex;
 
@@ -20,12 +21,22 @@ use crate::secrets::{self, Files};
 pub struct Dialers(Mutex<HashMap<ObjectRef<KafkaCluster>, (Files, Dialer)>>);
 
 /// None until the brokers have their Secret.
-pub async fn dialer(cluster: &KafkaCluster, context: &Context) -> Option<Dialer> {
+pub async fn dialer(cluster: &KafkaCluster, context: &Context) -> kube::Result<Option<Dialer>> {
     if let Some((_, known)) = context.dialers.0.lock().get(&ObjectRef::from_obj(cluster)) {
-        return Some(known.clone());
+        return Ok(Some(known.clone()));
     }
+    let files = read(cluster, &context.client).await?;
+    Ok(files.and_then(|files| refresh(cluster, &files, context)))
+}
+
+/// The same, for a command that has no caches.
+pub async fn fresh_dialer(cluster: &KafkaCluster, client: &Client) -> kube::Result<Option<Dialer>> {
+    Ok(read(cluster, client).await?.as_ref().and_then(build))
+}
+
+async fn read(cluster: &KafkaCluster, client: &Client) -> kube::Result<Option<Files>> {
     let (namespace, name) = (names::namespace(cluster), names::brokers_secret(cluster));
-    refresh(cluster, &secrets::read(context, namespace, &name).await.ok()??.files, context)
+    Ok(secrets::read(client, namespace, &name).await?.map(|secret| secret.files))
 }
 
 pub(super) fn refresh(cluster: &KafkaCluster, files: &Files, context: &Context) -> Option<Dialer> {

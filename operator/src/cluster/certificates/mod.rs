@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-pub use dialers::{Dialers, dialer};
+pub use dialers::{Dialers, dialer, fresh_dialer};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 pub use plan::{Needs, clients_ca_name, clients_issuer};
@@ -105,7 +105,7 @@ pub async fn read(
     name: &str,
     context: &Context,
 ) -> Result<Option<Stored>, Verdict> {
-    secrets::read(context, names::namespace(cluster), name)
+    secrets::read(&context.client, names::namespace(cluster), name)
         .await
         .map_err(|it| failure("read", name, it))
 }

@@ -18,7 +18,7 @@ pub struct CertificatesSpec {
     /// How long a certificate is valid, in minutes (m), hours (h) or days (d). It is renewed halfway.
     #[schemars(regex(pattern = DURATION))]
     duration: String,
-    /// The same for the cluster's own CA, which keeps its key.
+    /// How long the certificate of the cluster's own CA is valid. A renewal keeps its key.
     #[schemars(regex(pattern = DURATION))]
     ca_duration: String,
 }

@@ -12,8 +12,6 @@ use klamm_metadata::{Image, View};
 use klamm_wire::BrokerId;
 use kube::runtime::events::EventType::{Normal, Warning};
 
-pub use survey::has_displaced_leader;
-
 use self::survey::Survey;
 use super::metadata::MetadataError;
 use super::origin::Origin;

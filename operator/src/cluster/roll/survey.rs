@@ -28,7 +28,7 @@ pub struct Survey<'a> {
     pub in_sync: BTreeSet<BrokerId>,
     /// Topics with a partition that any restart of a replica takes under its minimum ISR.
     pub without_spare: Vec<&'a str>,
-    /// Whether [`has_displaced_leader`] holds of any partition.
+    /// Whether [`Image::has_displaced_leader`] holds of any partition.
     pub has_displaced_leaders: bool,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Survey<'a> {
                 for id in missing.filter(|&&id| partition.is_lagging(id) && !image.is_full(id)) {
                     survey.in_sync.remove(id);
                 }
-                survey.has_displaced_leaders |= has_displaced_leader(partition, image);
+                survey.has_displaced_leaders |= image.has_displaced_leader(partition);
             }
             if !has_spare {
                 survey.without_spare.push(&topic.name);
@@ -69,13 +69,6 @@ impl<'a> Survey<'a> {
         }
         survey
     }
-}
-
-/// Whether the partition's preferred replica could lead it, and does not.
-pub fn has_displaced_leader(partition: &Partition, image: &Image) -> bool {
-    partition.replicas.first().is_some_and(|&first| {
-        partition.leader != Some(first) && partition.isr.contains(&first) && image.is_active(first)
-    })
 }
 
 /// How many replicas must stay in sync while one restarts: the minimum ISR, or all the others in a

@@ -10,7 +10,6 @@ use super::moves::{self, Batch};
 use super::refusal::refusal;
 use super::{Disks, RebalanceStatus};
 use crate::admin::Move;
-use crate::cluster::roll::has_displaced_leader;
 use crate::cluster::{KafkaCluster, names, quantity};
 use crate::status::{Verdict, listed};
 
@@ -119,7 +118,7 @@ fn rebalance(situation: &Situation, image: &Image, plan: &mut Plan) {
 
     if moves.is_empty() && moving + waiting == 0 {
         plan.elect_preferred_leaders =
-            image.partitions().any(|(_, it)| has_displaced_leader(it, image));
+            image.partitions().any(|(_, it)| image.has_displaced_leader(it));
         if !plan.elect_preferred_leaders {
             plan.status = Some(RebalanceStatus {
                 balanced_brokers: Some(cluster.spec.replicas),

@@ -107,7 +107,7 @@ impl World {
 
     fn kill(&mut self, id: i32) {
         let epoch = self.image().broker(BrokerId(id)).unwrap().epoch;
-        self.controller.broker_died(BrokerId(id), epoch, Duration::ZERO);
+        self.controller.broker_died(BrokerId(id), epoch);
         self.running.remove(&BrokerId(id));
     }
 

@@ -94,7 +94,7 @@ impl Topic {
 
 impl<'a> Client<'a> {
     pub fn start(install: &'a Install, cluster: &str) -> Self {
-        install.start_tool(POD, &["sleep", "infinity"]);
+        install.start_tool(POD, None, &["sleep", "infinity"]);
         Self {
             pod_in: Some(install),
             bootstrap: format!("{cluster}-bootstrap:9092"),

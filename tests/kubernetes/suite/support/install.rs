@@ -1,7 +1,8 @@
 //! A Helm release in a throwaway namespace that enforces the `restricted` Pod Security level.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, Once};
+use std::sync::{LazyLock, Mutex, Once};
 use std::time::{Instant, SystemTime};
 use std::{panic, thread};
 
@@ -17,6 +18,16 @@ const PREFIX: &str = "klamm-test-";
 const SUITE_LABEL: &str = "klamm.dev/test-suite";
 const LOG_LINES: &str = "--tail=150";
 
+pub const PLAIN_MANIFEST: &str = "install/operator.yaml";
+
+/// The chart as it is published, so that nothing works only within the checkout.
+static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let mut helm = Command::new("helm");
+    helm.arg("package").arg(in_repository("charts/klamm")).arg("--destination").arg(folder);
+    run(&mut helm, "").unwrap();
+    folder.join(concat!("klamm-", env!("CARGO_PKG_VERSION"), ".tgz"))
+});
 static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Dropping it removes the release and the namespace; in a failing test, it first prints their state.
@@ -34,12 +45,21 @@ impl Install {
 
     /// Returns once Helm takes the release for ready.
     pub fn with_values(values: &[&str]) -> Self {
-        Self::during(Turn::shared(), &[&["operator.watchAllNamespaces=false"], values].concat())
+        let values = [&["operator.watchAllNamespaces=false"], values].concat();
+        let install = Self::during(Turn::shared(), &values);
+        install.install_release();
+        install
     }
 
     /// The chart at its defaults but for `values`, while no other test runs: this one may take nodes
     /// away, and its operator serves every namespace.
     pub fn alone(values: &[&str]) -> Self {
+        let install = Self::alone_without_release(values);
+        install.install_release();
+        install
+    }
+
+    pub fn alone_without_release(values: &[&str]) -> Self {
         let turn = Turn::exclusive();
         let mut namespaces = Command::new("kubectl");
         namespaces.args([
@@ -69,23 +89,34 @@ impl Install {
             "kind": "Namespace",
             "metadata": {"name": install.namespace, "labels": labels},
         }));
-
-        install.install_release();
         install
     }
 
-    pub fn install_release(&self) {
+    /// Returns what Helm printed.
+    pub fn install_release(&self) -> String {
+        self.deploy("install", &[])
+    }
+
+    pub fn upgrade_release(&self, more_values: &[&str]) {
+        self.deploy("upgrade", more_values);
+    }
+
+    fn deploy(&self, verb: &str, more_values: &[&str]) -> String {
         let mut helm = helm(&self.namespace);
-        helm.args(["install", RELEASE])
-            .arg(in_repository("charts/klamm"))
-            .args(["--wait", &timeout()]);
+        helm.args([verb, RELEASE]).arg(&*PACKAGE).args(["--wait", &timeout()]);
         helm.args(["--set", "image.repository=localhost/klamm,image.tag=dev"]);
-        for value in &self.values {
+        for value in self.values.iter().map(String::as_str).chain(more_values.iter().copied()) {
             helm.args(["--set", value]);
         }
         let start = Instant::now();
-        run(&mut helm, "").unwrap_or_else(|error| panic!("{error}"));
+        let printed = run(&mut helm, "").unwrap_or_else(|error| panic!("{error}"));
         println!("after {:.1?}: the release is ready in {}", start.elapsed(), self.namespace);
+        printed
+    }
+
+    /// `helm test`, with the log of its pod.
+    pub fn test_release(&self) -> Result<String, String> {
+        run(helm(&self.namespace).args(["test", RELEASE, "--logs", &timeout()]), "")
     }
 
     /// Returns once no broker runs. Their volumes and metadata stay.
@@ -182,14 +213,15 @@ impl Install {
     }
 
     /// Starts a pod of the tools image, with a writable /tmp and the ConfigMap `name`, if any, at /config.
-    pub(super) fn start_tool(&self, name: &str, command: &[&str]) {
+    pub(super) fn start_tool(&self, name: &str, account: Option<&str>, command: &[&str]) {
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": name},
             "spec": {
                 "terminationGracePeriodSeconds": 1,
-                "automountServiceAccountToken": false,
+                "serviceAccountName": account,
+                "automountServiceAccountToken": account.is_some(),
                 "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
                 "containers": [{
                     "name": name,
@@ -268,6 +300,13 @@ fn remove_leftovers() {
     for namespace in run(&mut find, "").unwrap().split_whitespace() {
         remove(namespace).unwrap();
     }
+    remove_plain_operator().unwrap();
+}
+
+pub fn remove_plain_operator() -> Result<String, String> {
+    let mut delete = Command::new("kubectl");
+    delete.args(["delete", "--ignore-not-found", &timeout(), "--filename"]);
+    run(delete.arg(in_repository(PLAIN_MANIFEST)), "")
 }
 
 /// Waits for Klamm's resources to go, so a finalizer that hangs fails the test that made it.

@@ -14,6 +14,7 @@ const RESOURCES: [&str; 2] = ["topic/orders", "consumergroup/billing"];
 fn a_cluster_serves_the_namespaces_that_it_allows() {
     let listener = "cluster.listeners[0].name=secure,cluster.listeners[0].port=9093";
     let install = Install::alone(&["cluster.replicas=1", listener]);
+    install.test_release().unwrap();
     let (commits, tenant) = (Commits::follow(&install), Tenant::new(&install));
     let allow = |namespaces: Value| {
         install.edit("kafkacluster/main", json!({"allowedNamespaces": namespaces}));

@@ -78,10 +78,9 @@ impl Process {
         self.respond(answer, env);
     }
 
-    pub(super) fn peer_died(&mut self, peer: Address, epoch: BrokerEpoch, env: &Env) {
-        let now = self.uptime(env);
+    pub(super) fn peer_died(&mut self, peer: Address, epoch: BrokerEpoch) {
         if let (Some(term), Address::Broker(id)) = (&mut self.term, peer) {
-            term.office.broker_died(id, epoch, now);
+            term.office.broker_died(id, epoch);
         }
     }
 

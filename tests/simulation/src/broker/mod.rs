@@ -117,7 +117,7 @@ impl Process {
                 self.heard_of(sequence);
                 self.serve_control(epoch, command, caller, env);
             }
-            Message::Died(epoch) => self.peer_died(from, epoch, env),
+            Message::Died(epoch) => self.peer_died(from, epoch),
             Message::Fetch(fetch) => self.serve_fetch(fetch, caller, env),
             Message::Fetched(fetch, answer) => self.take_fetched(fetch, answer, call, env),
             Message::Produce(partition, batches) => {

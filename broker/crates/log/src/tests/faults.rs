@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::set_len;
-use crate::disk::Room;
+use crate::disk::Space;
 
 thread_local! {
     static CHANGES: Cell<u64> = const { Cell::new(0) };
@@ -80,8 +80,8 @@ pub fn with_free_bytes<T>(free_bytes: u64, action: impl FnOnce() -> T) -> T {
     outcome
 }
 
-pub fn pretended_room() -> Option<Room> {
-    FREE_BYTES.get().map(|free_bytes| Room { free_bytes, total_bytes: 1 << 30 })
+pub fn pretended_room() -> Option<Space> {
+    FREE_BYTES.get().map(|free_bytes| Space { free_bytes, total_bytes: 1 << 30 })
 }
 
 pub fn count_changes(action: impl FnOnce()) -> u64 {

@@ -21,6 +21,12 @@ fn segments_under(path: &Path) -> usize {
     }
 }
 
+fn stored(volume: &Volume) -> Vec<LogName> {
+    let mut names: Vec<_> = volume.usage().into_iter().flat_map(|it| it.logs).collect();
+    names.sort_by_key(|name| name.id);
+    names
+}
+
 #[test]
 fn a_volume_is_locked_until_its_last_log_is_dropped() {
     let root = TempDir::new().unwrap();
@@ -161,7 +167,7 @@ fn new_logs_go_to_the_emptiest_directory_and_are_found_again() {
         fs::create_dir(root.path().join("a").join(stranger)).unwrap();
     }
     fs::write(root.path().join("a/notes-1"), "").unwrap();
-    assert_eq!(open(&root, &["a", "b"]).unwrap().stored(), names);
+    assert_eq!(stored(&open(&root, &["a", "b"]).unwrap()), names);
 }
 
 #[test]
@@ -187,7 +193,7 @@ fn a_namesake_is_set_aside_until_it_is_wanted_back_or_deleted() {
     drop((displaced, volume));
 
     let volume = open(&root, &["a"]).unwrap();
-    assert_eq!(volume.stored(), std::slice::from_ref(&new));
+    assert_eq!(stored(&volume), std::slice::from_ref(&new));
     assert_eq!(write(&volume, &old, 0).end_offset(), Offset(3));
     assert_eq!(write(&volume, &new, 0).end_offset(), Offset(1));
     volume.delete_topic(old.id.topic).unwrap();
@@ -206,7 +212,7 @@ fn a_folder_that_lost_its_id_is_neither_adopted_nor_deleted() {
     set_len(&root.path().join("a/orders-0/topic.id"), 0);
 
     let volume = open(&root, &["a"]).unwrap();
-    assert_eq!(volume.stored(), []);
+    assert_eq!(stored(&volume), []);
     assert_eq!(write(&volume, &orders, 0).end_offset(), Offset(0));
     volume.purge_deleted().unwrap();
     assert_eq!(segments_under(&root.path().join("a/set-aside")), 1);

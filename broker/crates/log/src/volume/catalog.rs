@@ -112,10 +112,6 @@ impl Catalog {
         }
     }
 
-    pub fn names(&self) -> Vec<LogName> {
-        self.entries.values().filter(|it| !it.is_aside).map(|it| it.name.clone()).collect()
-    }
-
     pub fn names_on(&self, shelf: usize) -> Vec<LogName> {
         let in_place = self.entries.values().filter(|it| it.shelf == shelf && !it.is_aside);
         in_place.map(|it| it.name.clone()).collect()

@@ -21,8 +21,8 @@ pub use checkpoint::Checkpoint;
 pub(crate) use directory::Directory;
 use identity::Identity;
 pub use metadata_copy::MetadataCopy;
-use reserve::Space;
 
+use crate::disk::Space;
 use crate::error::{Context, LogError, Result};
 use crate::file_cache::FileCache;
 use crate::{Log, LogConfig, LogName, disk};
@@ -33,7 +33,6 @@ pub struct Volume {
     directories: Vec<Arc<Directory>>,
     identity: Mutex<Identity>,
     clean_epoch: Option<BrokerEpoch>,
-    stored: Vec<LogName>,
     catalog: Mutex<Catalog>,
     /// Keeps checkpoints in order without holding the catalog while they are written.
     checkpointing: Mutex<()>,
@@ -92,7 +91,6 @@ impl Volume {
             directories,
             identity: Mutex::new(identity),
             clean_epoch,
-            stored: catalog.names(),
             catalog: Mutex::new(catalog),
             checkpointing: Mutex::new(()),
         })
@@ -125,11 +123,6 @@ impl Volume {
     /// The broker epoch at which the volume was last closed, if it was closed cleanly.
     pub fn clean_epoch(&self) -> Option<BrokerEpoch> {
         self.clean_epoch
-    }
-
-    /// The logs that were there when the volume was opened, apart from those set aside.
-    pub fn stored(&self) -> Vec<LogName> {
-        self.stored.clone()
     }
 
     /// Opens and recovers a log, or creates it in the directory with the fewest. A folder of the

@@ -11,7 +11,7 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use rustix::io::Errno;
 use tracing::{error, info};
 
-use crate::disk;
+use crate::disk::{self, Space};
 use crate::error::{Context, Result};
 
 const FILE: &str = "reserve";
@@ -20,13 +20,6 @@ const MOST_BYTES: u64 = 16 << 20;
 const SHARE_OF_DISK: u64 = 8;
 /// With less than this free, the disk counts as full before any write has failed.
 const LOW_BYTES: u64 = 256 << 10;
-
-/// The size of a directory's file system.
-#[derive(Clone, Copy, Debug)]
-pub struct Space {
-    pub total_bytes: u64,
-    pub free_bytes: u64,
-}
 
 pub struct Reserve {
     directory: PathBuf,
@@ -113,10 +106,7 @@ impl Reserve {
     /// `None` on a file system that states no size.
     pub fn space(&self) -> Result<Option<Space>> {
         let disk = statvfs(&self.directory).map_err(Into::into);
-        let disk = disk.context("measure", &self.directory)?;
-        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-        let space = Space { total_bytes: bytes(disk.f_blocks), free_bytes: bytes(disk.f_bavail) };
-        Ok((disk.f_blocks > 0).then_some(space))
+        disk.context("measure", &self.directory).map(Space::of)
     }
 }
 

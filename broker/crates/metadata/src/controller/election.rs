@@ -200,13 +200,6 @@ pub(super) fn clear_eligible(partition: &mut Partition) {
     partition.last_known.append(&mut partition.eligible);
 }
 
-/// Whether the preferred replica could lead, and does not.
-pub(super) fn can_prefer(partition: &Partition, image: &Image) -> bool {
-    partition.replicas.first().is_some_and(|&id| {
-        partition.leader != Some(id) && partition.isr.contains(&id) && image.is_active(id)
-    })
-}
-
 /// Hands leadership to the preferred replica, if it is in sync.
 pub(super) fn prefer(partition: &mut Partition) {
     if let Some(&preferred) = partition.replicas.first().filter(|id| partition.isr.contains(id)) {

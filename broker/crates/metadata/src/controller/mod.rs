@@ -136,7 +136,7 @@ impl Controller {
     }
 
     /// Fences a broker whose connection closed and whose address then refused a new one.
-    pub fn broker_died(&mut self, id: BrokerId, epoch: BrokerEpoch, _now: Duration) -> Vec<Record> {
+    pub fn broker_died(&mut self, id: BrokerId, epoch: BrokerEpoch) -> Vec<Record> {
         self.reconcile_once();
         if self.registered(id, epoch).is_ok() {
             self.sessions.end(id);
@@ -174,7 +174,7 @@ impl Controller {
 
     fn elect_preferred_leaders(&mut self, now: Duration) {
         let misled: Vec<_> = (self.image.partitions())
-            .filter(|(_, it)| election::can_prefer(it, &self.image))
+            .filter(|(_, it)| self.image.has_displaced_leader(it))
             .map(|(id, _)| id)
             .take(MAX_PREFERRED_ELECTIONS_PER_TICK)
             .collect();

@@ -62,7 +62,7 @@ impl Controller {
             _ if !kind.is_needed(partition) => {
                 (ErrorCode::ELECTION_NOT_NEEDED, "the partition has the leader that was asked for")
             }
-            Election::Preferred if election::can_prefer(partition, &self.image) => {
+            Election::Preferred if self.image.has_displaced_leader(partition) => {
                 self.revise(id, |partition, _| election::prefer(partition));
                 return Ok(());
             }

@@ -87,7 +87,7 @@ impl<C> Office<C> {
         if let Some((id, Duration::ZERO)) = predecessor
             && let Some(epoch) = office.committed_image.broker(id).map(|broker| broker.epoch)
         {
-            office.broker_died(id, epoch, now);
+            office.broker_died(id, epoch);
         }
         office
     }
@@ -142,10 +142,10 @@ impl<C> Office<C> {
     }
 
     /// Returns whether that was news.
-    pub fn broker_died(&mut self, id: BrokerId, epoch: BrokerEpoch, now: Duration) -> bool {
+    pub fn broker_died(&mut self, id: BrokerId, epoch: BrokerEpoch) -> bool {
         let before = self.records.len();
         if self.role != Role::Vacated {
-            self.records.extend(self.controller.broker_died(id, epoch, now));
+            self.records.extend(self.controller.broker_died(id, epoch));
         }
         self.records.len() > before
     }

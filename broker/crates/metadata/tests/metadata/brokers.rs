@@ -130,7 +130,7 @@ fn news_of_an_earlier_process_does_not_touch_its_successor() {
     let mut cluster = cluster();
     let epoch = cluster.node(ONE).epoch;
     cluster.start(ONE);
-    assert_eq!(cluster.controller.broker_died(ONE, epoch, cluster.now), []);
+    assert_eq!(cluster.controller.broker_died(ONE, epoch), []);
     let heartbeat = Command::Heartbeat(Heartbeat { id: ONE, epoch, ..Heartbeat::default() });
     for stale in [heartbeat, Command::Leave { id: ONE, epoch }] {
         assert_eq!(codes(cluster.send(stale)), [ErrorCode::STALE_BROKER_EPOCH]);

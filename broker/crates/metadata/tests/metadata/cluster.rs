@@ -220,7 +220,7 @@ impl Cluster {
     /// The process dies, and the controller notices at once.
     pub fn kill(&mut self, id: BrokerId) {
         self.node(id).running = false;
-        let records = self.controller.broker_died(id, self.nodes[&id].epoch, self.now);
+        let records = self.controller.broker_died(id, self.nodes[&id].epoch);
         self.commit(records);
     }
 

@@ -62,7 +62,7 @@ fn a_failover_of_50_000_partitions_takes_few_small_records() {
     for name in ["a", "b", "c", "d", "e"] {
         cluster.create(NewTopic { name: name.into(), ..NewTopic::default() });
     }
-    let records = cluster.controller.broker_died(BrokerId(1), BrokerEpoch(1), cluster.now);
+    let records = cluster.controller.broker_died(BrokerId(1), BrokerEpoch(1));
     assert_eq!(records.len(), 1 + 50);
     assert!(serde_json::to_vec(&records).unwrap().len() < 50_000 * 90);
     let load = |id| {

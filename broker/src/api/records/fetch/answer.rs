@@ -129,11 +129,10 @@ impl Fetch {
         let bytes: usize = answers.iter().map(|answer| answer.records.len()).sum();
         topic.metrics.fetch_requests.inc_by(reads as u64);
         topic.metrics.failed_fetch_requests.inc_by(failed as u64);
-        let bytes_out = match self.reader {
-            Reader::Consumer | Reader::RoamingConsumer => &topic.metrics.bytes_out,
-            Reader::Follower(..) => &self.broker.metrics.replication_bytes_out,
-        };
-        bytes_out.inc_by(bytes as u64);
+        match self.is_from_follower() {
+            true => self.broker.metrics.replication_bytes_out.inc_by(bytes as u64),
+            false => topic.metrics.bytes_out.inc_by(bytes as u64),
+        }
     }
 }
 

@@ -1,5 +1,5 @@
-# kind create cluster --config tests/kubernetes/kind.yaml
-# Three zones, so that the tests of spreading and racks have something to tell apart.
+# kind create cluster --config install/kind.yaml
+# Three zones, so that brokers spread as they would in production, and the tests of racks have some.
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 nodes:

@@ -1,5 +1,8 @@
 //! The custom resource definitions, generated from the Rust types.
 
+#[cfg(test)]
+mod reference;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
