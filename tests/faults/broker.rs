@@ -1,8 +1,6 @@
 //! One broker on a host of its own, with a volume and a log that outlast its processes.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use klamm_rig::network::{KAFKA_PORT, Network, Node};
 use klamm_rig::process::{Process, Signal};
 use klamm_rig::store_link::StoreLink;
-use klamm_rig::wait;
+use klamm_rig::{http, wait};
 
 use crate::PATIENCE;
 use crate::power_loss::bases;
@@ -179,14 +177,7 @@ impl Broker {
     }
 
     fn answers(&self, path: &str) -> bool {
-        let get = || {
-            let address = self.network.address(self.id, HTTP_PORT);
-            let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-            stream.set_read_timeout(Some(PATIENCE))?;
-            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-            let mut response = String::new();
-            stream.read_to_string(&mut response).map(|_| response)
-        };
-        get().is_ok_and(|response| response.split(' ').nth(1) == Some("200"))
+        let address = self.network.address(self.id, HTTP_PORT);
+        http::get(address, path, PATIENCE).is_ok_and(|(status, _)| status == 200)
     }
 }

@@ -18,6 +18,8 @@ mod properties;
 mod quantity;
 mod readiness;
 mod reference;
+#[cfg(test)]
+mod released;
 mod resource;
 mod restart;
 mod roll;

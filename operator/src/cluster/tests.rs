@@ -44,7 +44,7 @@ fn nothing_yet() -> Observed {
 }
 
 /// A healthy cluster, made from the objects that the plan gives for `spec`.
-fn running(spec: Value) -> Observed {
+pub fn running(spec: Value) -> Observed {
     let cluster = cluster(spec);
     let (children, replicas) = (plan(&cluster, &nothing_yet()).children, cluster.spec.replicas);
     let template = &children[&Child::StatefulSet]["spec"]["template"]["metadata"];

@@ -62,6 +62,7 @@ pub struct Cluster {
     pub brokers: Vec<Process>,
     /// Klamm's alone.
     pub store_links: Vec<StoreLink>,
+    pub addresses: Vec<Addresses>,
     /// What starts each broker, and where its output goes.
     commands: Vec<(Command, PathBuf)>,
     folder: TempDir,
@@ -159,7 +160,7 @@ impl Cluster {
 
         let bootstrap = addresses[0].clients.to_string();
         let load = Generator::new(addresses.iter().map(|it| it.clients).collect(), dialer)?;
-        Ok(Self { contender, bootstrap, load, brokers, store_links, commands, folder })
+        Ok(Self { contender, bootstrap, load, brokers, store_links, addresses, commands, folder })
     }
 
     /// Starts a broker again that has been told to end, once it has.

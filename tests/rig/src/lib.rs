@@ -1,5 +1,6 @@
 //! What the suites that run real brokers share: processes, private networks and ways to break them.
 
+pub mod http;
 pub mod launch;
 pub mod network;
 pub mod peer;

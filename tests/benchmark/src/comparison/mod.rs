@@ -6,6 +6,7 @@ mod duel;
 mod groups;
 mod partitions;
 mod perf_tools;
+mod scrapes;
 mod sheet;
 mod start;
 mod traffic;
@@ -53,6 +54,8 @@ enum Part {
     Connections,
     /// Up to 10,000 groups
     Groups,
+    /// Scrapes of /metrics at 10,000 partitions
+    Scrapes,
 }
 
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
@@ -88,10 +91,11 @@ fn measure(plan: &Plan, options: &Options, sheet: &mut Sheet) -> Result<()> {
     }
 
     type Alone = fn(u32, &Options, &mut Sheet) -> Result<()>;
-    let alone: [(Part, Alone); 4] = [
+    let alone: [(Part, Alone); 5] = [
         (Part::Start, start::measure),
         (Part::Connections, connections::measure),
         (Part::Groups, groups::measure),
+        (Part::Scrapes, scrapes::measure),
         (Part::Partitions, partitions::measure),
     ];
     let mut wanted = alone.iter().filter(|&&(part, _)| wants(part));
