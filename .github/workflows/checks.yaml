@@ -38,3 +38,18 @@ jobs:
           # Four nodes, each with many watchers of files.
           sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=524288
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run --kind
+
+  # The README's command, which also builds the Dockerfile whole. The runner has Docker, kind and kubectl.
+  quick-start:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: azure/setup-helm@v4
+        with:
+          version: v4.2.0
+      - run: install/kind-up
+      - run: kubectl apply -f manifests/topic.yaml -f manifests/consumer-group.yaml
+      - run: kubectl wait --for=condition=Ready topic/orders consumergroup/billing

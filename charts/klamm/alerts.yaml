@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "No broker of {{ $labels.namespace }}/{{ $labels.klamm_dev_cluster }} answers scrapes."
           runbook: docs/runbook.md#klammclusterdown
+      - alert: KlammNoBrokerReady
+        expr: max by (resource_namespace, resource_name) (klamm_operator_ready_brokers) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No pod of {{ $labels.resource_namespace }}/{{ $labels.resource_name }} is ready."
+          runbook: docs/runbook.md#klammnobrokerready
       - alert: KlammNoController
         expr: sum by (namespace, klamm_dev_cluster) (kafka_controller_kafkacontroller_activecontrollercount) != 1
         for: 2m
@@ -76,11 +83,15 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.pod }} cannot open some of its logs."
           runbook: docs/runbook.md#klammstoragefailed
       - alert: KlammMetadataStoreUnreachable
-        expr: min by (namespace, klamm_dev_cluster, pod) (klamm_metadata_store_reachable) == 0
-        for: 2m
+        # A full store still answers reads, so the last call does not tell all.
+        expr: |
+          min by (namespace, klamm_dev_cluster, pod) (
+            klamm_metadata_store_reachable == 0 or increase(klamm_metadata_store_failures_total[2m]) > 0
+          )
+        for: 3m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.pod }} gets no answers from the Kubernetes API."
+          summary: "The calls of {{ $labels.namespace }}/{{ $labels.pod }} to the Kubernetes API fail."
           runbook: docs/runbook.md#klammmetadatastoreunreachable
       - alert: KlammProduceSlow
         expr: |
@@ -106,7 +117,7 @@ groups:
       - alert: KlammConsumerGroupStuck
         expr: |
           max by (namespace, klamm_dev_cluster, consumergroup, topic) (
-            kafka_consumergroup_oldest_unread_age_seconds > 600
+            last_over_time(klamm_consumergroup_oldest_unread_age_seconds[5m]) > 600
             and changes(kafka_consumergroup_current_offset_sum[10m]) == 0
             and ignoring (topic) kafka_consumergroup_members > 0
           )
@@ -118,8 +129,8 @@ groups:
       - alert: KlammConsumerGroupFallingBehind
         expr: |
           max by (namespace, klamm_dev_cluster, consumergroup, topic) (
-            kafka_consumergroup_lag_seconds > 300
-            and deriv(kafka_consumergroup_lag_seconds[15m]) > 0
+            last_over_time(klamm_consumergroup_lag_seconds[5m]) > 300
+            and deriv(klamm_consumergroup_lag_seconds[15m]) > 0
             and changes(kafka_consumergroup_current_offset_sum[15m]) > 0
           )
         for: 15m
@@ -151,7 +162,7 @@ groups:
       - alert: KlammResourceNotReady
         expr: |
           sum by (namespace, kind, reason) (
-            klamm_operator_resources{ready!="True", reason!~"Paused|ClusterPaused|Rebalancing"}
+            klamm_operator_resources{ready!="True", reason!~"Paused|ClusterPaused|Rebalancing|RemovingBrokers|Rolling"}
           ) > 0
         for: 30m
         labels: {severity: warning}

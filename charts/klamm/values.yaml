@@ -68,6 +68,8 @@ monitoring:
     enabled: auto
     # Names of alerts to leave out.
     without: []
+    # Where you serve docs/runbook.md. With it, each alert links to its entry.
+    runbookUrl: ""
   # ConfigMaps for Grafana's sidecar.
   dashboards:
     enabled: true

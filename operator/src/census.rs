@@ -15,6 +15,7 @@ const INTERVAL: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Census {
     resources: IntGaugeVec,
+    ready_brokers: IntGaugeVec,
     lag_records: IntGaugeVec,
     lag_seconds: IntGaugeVec,
 }
@@ -29,13 +30,18 @@ impl Census {
                 "Resources, by their kind and the status and reason of their Ready condition.",
                 &["kind", "ready", "reason"]
             )?,
+            ready_brokers: register_int_gauge_vec!(
+                "klamm_operator_ready_brokers",
+                "A KafkaCluster's pods that are ready.",
+                &of_topic[..2]
+            )?,
             lag_records: register_int_gauge_vec!(
-                "klamm_consumergroup_lag_records",
+                "klamm_operator_consumergroup_lag_records",
                 "Records that a ConsumerGroup has yet to commit in a topic.",
                 of_topic
             )?,
             lag_seconds: register_int_gauge_vec!(
-                "klamm_consumergroup_lag_seconds",
+                "klamm_operator_consumergroup_lag_seconds",
                 "Seconds from a ConsumerGroup's next unread record in a topic to the newest.",
                 of_topic
             )?,
@@ -47,7 +53,13 @@ impl Census {
         loop {
             // A scrape runs on this same thread, so it never sees a count in progress.
             self.clear();
-            self.count(&context.clusters.state(), |it| Some(&it.status.as_ref()?.summary));
+            let clusters = context.clusters.state();
+            self.count(&clusters, |it| Some(&it.status.as_ref()?.summary));
+            for cluster in clusters {
+                let labels = [cluster.namespace().unwrap_or_default(), cluster.name_any()];
+                let ready = cluster.status.as_ref().and_then(|it| it.ready_brokers);
+                self.ready_brokers.with_label_values(&labels).set(ready.unwrap_or(0).into());
+            }
             self.count(&context.topic_claims.store.state(), Claimant::summary);
             self.count(&context.users.state(), |it| Some(&it.status.as_ref()?.summary));
             let groups = context.group_claims.store.state();
@@ -69,7 +81,7 @@ impl Census {
     }
 
     pub fn clear(&self) {
-        for gauge in [&self.resources, &self.lag_records, &self.lag_seconds] {
+        for gauge in [&self.resources, &self.ready_brokers, &self.lag_records, &self.lag_seconds] {
             gauge.reset();
         }
     }

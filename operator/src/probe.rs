@@ -5,9 +5,9 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use klamm_settings::Configs;
-use klamm_wire::BrokerId;
 use klamm_wire::batch::BatchBuilder;
-use klamm_wire::client::{ClientError, open_socket};
+use klamm_wire::client::open_socket;
+use klamm_wire::{BrokerId, ErrorCode};
 use kube::api::ListParams;
 use kube::{Api, Client};
 use tokio::time::{Instant, sleep, timeout};
@@ -31,10 +31,8 @@ pub enum ProbeError {
     Brokers(#[from] AdminError),
     #[error("broker {0} does not serve; see the KafkaCluster's status")]
     NotServing(BrokerId),
-    #[error(transparent)]
-    Service(#[from] ClientError),
-    #[error("{0} accepts no connection within {PATIENCE:?}")]
-    SilentService(String),
+    #[error("{0} accepts no connections: {1}")]
+    Service(String, String),
     #[error("no record passes through broker {0}: {1}")]
     Passage(BrokerId, AdminError),
     #[error("broker {0} gave back another record than it was sent")]
@@ -59,11 +57,23 @@ pub async fn probe(name: &str) -> Result<(), ProbeError> {
     }
     for listener in &cluster.spec.listeners {
         let address = format!("{}:{}", Child::BootstrapService.host(&cluster), listener.port);
-        let opened = timeout(PATIENCE, open_socket(&address)).await;
-        opened.map_err(|_| ProbeError::SilentService(address.clone()))??;
+        dial(&address).await?;
         println!("{address} accepts connections");
     }
     pass_records(&admin, cluster.spec.replicas).await
+}
+
+/// A Service refuses connections until its endpoints have reached the node.
+async fn dial(address: &str) -> Result<(), ProbeError> {
+    let mut cause = format!("no answer within {PATIENCE:?}");
+    let attempts = async {
+        while let Err(error) = open_socket(address).await {
+            cause = error.to_string();
+            sleep(RETRY).await;
+        }
+    };
+    let opened = timeout(PATIENCE, attempts).await;
+    opened.map_err(|_| ProbeError::Service(address.to_owned(), cause))
 }
 
 /// Each broker leads the partition with its own number.
@@ -87,7 +97,13 @@ async fn pass_records(admin: &Admin<'_>, brokers: i32) -> Result<(), ProbeError>
         Ok(())
     };
     let outcome: Result<(), ProbeError> = passes.await;
-    outcome.and(admin.delete_topic(topic_id).await.map(drop).map_err(Into::into))
+    match admin.delete_topic(topic_id).await {
+        Err(AdminError::Refused { code: ErrorCode::TOPIC_DELETION_DISABLED, .. }) => {
+            println!("the topic {topic} stays, since delete.topic.enable is false");
+            outcome
+        }
+        deleted => outcome.and(deleted.map(drop).map_err(Into::into)),
+    }
 }
 
 async fn pass_record(admin: &Admin<'_>, log: Log<'_>) -> Result<(), ProbeError> {

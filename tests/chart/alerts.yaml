@@ -20,6 +20,22 @@ tests:
             exp_annotations:
               summary: "No broker of shop/main answers scrapes."
               runbook: docs/runbook.md#klammclusterdown
+  - name: KlammNoBrokerReady
+    interval: 1m
+    input_series:
+      - series: klamm_operator_ready_brokers{namespace="klamm",resource_namespace="shop",resource_name="main"}
+        values: "3x9 0x60"
+      - series: klamm_operator_ready_brokers{namespace="klamm",resource_namespace="shop",resource_name="fine"}
+        values: "0 0 1x60"
+    alert_rule_test:
+      - {alertname: KlammNoBrokerReady, eval_time: 14m}
+      - alertname: KlammNoBrokerReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, resource_namespace: shop, resource_name: main}
+            exp_annotations:
+              summary: "No pod of shop/main is ready."
+              runbook: docs/runbook.md#klammnobrokerready
   - name: KlammNoController
     interval: 1m
     input_series:
@@ -177,16 +193,24 @@ tests:
     input_series:
       - series: klamm_metadata_store_reachable{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0"}
         values: "1x9 0x60"
+      - series: klamm_metadata_store_failures_total{namespace="shop",klamm_dev_cluster="main",pod="main-broker-1"}
+        values: "0x9 5+5x60"
       - series: klamm_metadata_store_reachable{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0"}
         values: "1x9 0 1x60"
+      - series: klamm_metadata_store_failures_total{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0"}
+        values: "0x9 1x60"
     alert_rule_test:
-      - {alertname: KlammMetadataStoreUnreachable, eval_time: 11m}
+      - {alertname: KlammMetadataStoreUnreachable, eval_time: 12m}
       - alertname: KlammMetadataStoreUnreachable
-        eval_time: 12m
+        eval_time: 13m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, klamm_dev_cluster: main, pod: main-broker-0}
             exp_annotations:
-              summary: "shop/main-broker-0 gets no answers from the Kubernetes API."
+              summary: "The calls of shop/main-broker-0 to the Kubernetes API fail."
+              runbook: docs/runbook.md#klammmetadatastoreunreachable
+          - exp_labels: {severity: warning, namespace: shop, klamm_dev_cluster: main, pod: main-broker-1}
+            exp_annotations:
+              summary: "The calls of shop/main-broker-1 to the Kubernetes API fail."
               runbook: docs/runbook.md#klammmetadatastoreunreachable
   - name: KlammProduceSlow
     interval: 1m
@@ -241,19 +265,19 @@ tests:
   - name: KlammConsumerGroupStuck
     interval: 1m
     input_series:
-      - series: kafka_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
-        values: "0+60x40"
+      - series: klamm_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
+        values: "0+60x12 stale 840+60x20"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
         values: "7x40"
       - series: kafka_consumergroup_members{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing"}
         values: "2x40"
-      - series: kafka_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
+      - series: klamm_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
         values: "0+60x40"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
         values: "7x40"
       - series: kafka_consumergroup_members{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit"}
         values: "0x40"
-      - series: kafka_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
+      - series: klamm_consumergroup_oldest_unread_age_seconds{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
         values: "9000x40"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
         values: "7+1x40"
@@ -271,15 +295,15 @@ tests:
   - name: KlammConsumerGroupFallingBehind
     interval: 1m
     input_series:
-      - series: kafka_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
+      - series: klamm_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
         values: "0+30x40"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="billing",topic="orders"}
         values: "7+1x40"
-      - series: kafka_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
+      - series: klamm_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
         values: "9000-30x40"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="fine",pod="fine-broker-0",consumergroup="billing",topic="orders"}
         values: "7+1x40"
-      - series: kafka_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
+      - series: klamm_consumergroup_lag_seconds{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
         values: "0+60x40"
       - series: kafka_consumergroup_current_offset_sum{namespace="shop",klamm_dev_cluster="main",pod="main-broker-0",consumergroup="audit",topic="orders"}
         values: "7x40"

@@ -149,6 +149,22 @@ fn the_disk_is_measured_and_a_store_that_is_away_shows() {
 }
 
 #[test]
+fn a_broker_that_cannot_join_says_that_it_is_no_controller() {
+    let mut cluster = Cluster::of_three(&["broker.session.timeout.ms=120000"]);
+    let [controller, joining, _] = cluster.controller_and_others();
+    cluster[joining].stop();
+    cluster[controller].pause();
+    cluster[joining].spawn();
+    wait_until("it to wait", || {
+        cluster[joining].get("/readyz").is_some_and(|it| it.1.contains("joining"))
+    });
+    assert_eq!(
+        cluster[joining].samples("kafka_controller_kafkacontroller_activecontrollercount", ""),
+        [0.0]
+    );
+}
+
+#[test]
 fn a_broker_that_is_catching_up_is_healthy_but_not_ready() {
     let mut cluster = Cluster::of_three(&["broker.session.timeout.ms=120000"]);
     let [controller, leader, returning] = cluster.controller_and_others();

@@ -135,6 +135,11 @@ impl<M: Coordinator> Runtime<M> {
         self.shards.read().get(usize::try_from(index).ok()?)?.clone()
     }
 
+    /// Of the partitions led here.
+    pub fn shards(&self) -> Vec<Arc<Shard<M>>> {
+        self.shards.read().iter().flatten().cloned().collect()
+    }
+
     /// Looks at the machine that holds `key`. It may be ahead of what is committed.
     pub fn read<T>(&self, key: &str, look: impl FnOnce(&M) -> T) -> Result<T, ErrorCode> {
         self.shard_for(key)?.read(look)
@@ -142,8 +147,7 @@ impl<M: Coordinator> Runtime<M> {
 
     /// Looks at the machine of each partition led here. The errors are of those still loading.
     pub fn read_all<T>(&self, mut look: impl FnMut(&M) -> T) -> Vec<Result<T, ErrorCode>> {
-        let shards = self.shards.read().clone();
-        let outcomes = shards.iter().flatten().map(|shard| shard.read(&mut look));
+        let outcomes = self.shards().into_iter().map(|shard| shard.read(&mut look));
         outcomes.filter(|outcome| !matches!(outcome, Err(ErrorCode::NOT_COORDINATOR))).collect()
     }
 

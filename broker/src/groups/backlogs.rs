@@ -36,15 +36,18 @@ pub enum Times {
     Nothing,
     Between {
         first_ms: i64,
-        newest_ms: i64,
+        last_ms: i64,
     },
 }
 
-/// How far the search for a commit's first unread record has come.
+/// What is known of the records after one commit.
 #[derive(Clone, Copy)]
-enum Search {
-    ClearUntil(Offset),
-    Found { first_ms: i64 },
+struct Search {
+    clear_until: Offset,
+    /// Of the record there.
+    first_ms: Option<i64>,
+    /// The last record's timestamp, and the high watermark that it was read at.
+    last: Option<(i64, Offset)>,
 }
 
 pub struct Backlogs {
@@ -72,13 +75,13 @@ impl Backlogs {
         let mut searches = self.searches.lock();
         let resumed = |commit| searches.get(&commit).copied();
         *searches =
-            commits.map(|it| (it, resumed(it).unwrap_or(Search::ClearUntil(it.1)))).collect();
+            commits.map(|it| (it, resumed(it).unwrap_or(Search::starting_at(it.1)))).collect();
 
         // The map's order differs each time, so a leader's limit on reading starves no commit.
         let mut by_leader = BTreeMap::<BrokerId, Vec<_>>::new();
         for (&commit, search) in &*searches {
             if let Some(leader) = hosted.image().partition(commit.0).and_then(|it| it.leader) {
-                by_leader.entry(leader).or_default().push((commit, search.position(commit)));
+                by_leader.entry(leader).or_default().push((commit, search.position(commit.0)));
             }
         }
         let mut backlogs = HashMap::with_capacity(searches.len());
@@ -86,7 +89,8 @@ impl Backlogs {
             if let Some(search) = searches.get_mut(&commit).filter(|_| answer.error_code.is_ok()) {
                 // A group may commit any offset, also one beyond the end.
                 let records = answer.high_watermark.0.saturating_sub(commit.1.0).max(0);
-                backlogs.insert(commit, Backlog { records, times: search.advance(&answer) });
+                backlogs
+                    .insert(commit, Backlog { records, times: search.advance(commit.1, &answer) });
             }
         }
         backlogs
@@ -124,26 +128,32 @@ impl Backlogs {
 }
 
 impl Search {
-    fn position(self, (id, committed): Commit) -> Position {
-        let (offset, wants_first) = match self {
-            Self::ClearUntil(offset) => (offset, true),
-            Self::Found { .. } => (committed, false),
-        };
-        Position { topic_id: id.topic, partition: id.index, offset, wants_first }
+    fn starting_at(offset: Offset) -> Self {
+        Self { clear_until: offset, first_ms: None, last: None }
     }
 
-    fn advance(&mut self, answer: &wire::Backlog) -> Option<Times> {
-        if let Self::ClearUntil(_) = self {
-            *self = match answer.first_ms {
-                first_ms @ 0.. => Self::Found { first_ms },
-                _ => Self::ClearUntil(answer.clear_until),
-            };
+    fn position(self, id: PartitionId) -> Position {
+        Position {
+            topic_id: id.topic,
+            partition: id.index,
+            offset: self.clear_until,
+            has_first: self.first_ms.is_some(),
+            has_last_below: self.last.map_or(Offset::NONE, |(_, high_watermark)| high_watermark),
         }
-        match *self {
-            Self::Found { first_ms } => {
-                Some(Times::Between { first_ms, newest_ms: answer.newest_ms })
+    }
+
+    fn advance(&mut self, committed: Offset, answer: &wire::Backlog) -> Option<Times> {
+        // Retention or an unclean election may have taken the record that was found.
+        let is_there = (answer.log_start..answer.high_watermark).contains(&self.clear_until);
+        let known = |timestamp_ms: i64| (timestamp_ms >= 0).then_some(timestamp_ms);
+        self.first_ms = known(answer.first_ms).or(self.first_ms.filter(|_| is_there));
+        self.clear_until = answer.clear_until.min(answer.high_watermark).max(committed);
+        self.last = known(answer.last_ms).map(|it| (it, answer.high_watermark)).or(self.last);
+        match self.first_ms {
+            Some(first_ms) => {
+                Some(Times::Between { first_ms, last_ms: self.last.map_or(first_ms, |it| it.0) })
             }
-            Self::ClearUntil(offset) => (offset >= answer.high_watermark).then_some(Times::Nothing),
+            None => (self.clear_until >= answer.high_watermark).then_some(Times::Nothing),
         }
     }
 }

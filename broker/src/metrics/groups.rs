@@ -13,6 +13,13 @@ use crate::replication::Hosted;
 
 /// An id is repeated on each of its group's lines, and may be 32 KiB long. Longer ones get no series.
 const MAX_ID_BYTES: usize = 255;
+/// Bounds a scrape's memory, since clients choose how many offsets there are. It is about 100,000
+/// of them with names of a usual length.
+const MAX_OFFSETS_BYTES: usize = 48 << 20;
+/// For an offset in the lists and maps that its lag passes through.
+const WORKING_BYTES: usize = 200;
+/// For a line, without the names of its group and its topic.
+const LINE_BYTES: usize = 100;
 
 /// One group in one topic.
 struct Reading {
@@ -33,7 +40,12 @@ pub(super) fn write(page: &mut Page, broker: &Arc<Broker>, hosted: &Hosted) {
         members.sample(&Labels::of("consumergroup", id), count);
     }
 
-    let mut readings = readings(broker, hosted);
+    let (mut readings, left_out) = readings(broker, hosted);
+    page.gauge(
+        "klamm_consumergroup_offsets_left_out",
+        "Committed offsets without series, since there are too many or their group's id is too long.",
+        left_out,
+    );
     let commits = readings.iter().flat_map(|it| &it.partitions).map(|it| (it.id, it.committed));
     let backlogs = broker.backlogs.measure(broker, hosted, commits);
     for position in readings.iter_mut().flat_map(|it| &mut it.partitions) {
@@ -45,26 +57,38 @@ pub(super) fn write(page: &mut Page, broker: &Arc<Broker>, hosted: &Hosted) {
     }
 }
 
-fn readings(broker: &Broker, hosted: &Hosted) -> Vec<Reading> {
-    let shards = broker.groups.read_all(|groups| {
-        groups.committed_offsets().map(|(key, it)| (key, it.offset)).collect::<Vec<_>>()
-    });
+/// Also returns how many offsets found no room.
+fn readings(broker: &Broker, hosted: &Hosted) -> (Vec<Reading>, usize) {
+    let (mut readings, mut room_bytes, mut left_out) = (Vec::new(), MAX_OFFSETS_BYTES, 0);
     let same = |(a, _): &(OffsetKey, _), (b, _): &(OffsetKey, _)| {
         (&a.group, &a.topic) == (&b.group, &b.topic)
     };
-    let reading = |offsets: &[(OffsetKey, Offset)]| {
-        let (key, _) = offsets.first().filter(|(key, _)| key.group.len() <= MAX_ID_BYTES)?;
-        let topic = hosted.image().topic_named(&key.topic)?;
-        let position = |&(ref key, committed): &(OffsetKey, Offset)| {
-            let id = PartitionId { topic: topic.id, index: key.partition };
-            Position { id, committed, backlog: None }
-        };
-        // Clients commit -1 to say that they have no position.
-        let partitions: Vec<_> = offsets.iter().filter(|it| it.1.0 >= 0).map(position).collect();
-        let labels = Labels::of("consumergroup", &key.group).and("topic", &key.topic);
-        (!partitions.is_empty()).then_some(Reading { labels, partitions })
+    // Clients commit -1 to say that they have no position.
+    let copy = |groups: &GroupCoordinator| {
+        let offsets = groups.committed_offsets().map(|(key, it)| (key, it.offset));
+        offsets.filter(|it| it.1.0 >= 0).collect::<Vec<_>>()
     };
-    shards.iter().flatten().flat_map(|it| it.chunk_by(same)).filter_map(reading).collect()
+    for shard in broker.groups.shards().iter().filter_map(|it| it.read(copy).ok()) {
+        for offsets in shard.chunk_by(same) {
+            let OffsetKey { group, topic, .. } = &offsets[0].0;
+            let Some(topic) = hosted.image().topic_named(topic) else { continue };
+            let lines = 4 + 2 * offsets.len() * usize::from(hosted.settings.metrics_per_partition);
+            let bytes = lines * (LINE_BYTES + group.len() + topic.name.len())
+                + offsets.len() * WORKING_BYTES;
+            if group.len() > MAX_ID_BYTES || bytes > room_bytes {
+                left_out += offsets.len();
+                continue;
+            }
+            room_bytes -= bytes;
+            let position = |&(ref key, committed): &(OffsetKey, Offset)| {
+                let id = PartitionId { topic: topic.id, index: key.partition };
+                Position { id, committed, backlog: None }
+            };
+            let labels = Labels::of("consumergroup", group).and("topic", &topic.name);
+            readings.push(Reading { labels, partitions: offsets.iter().map(position).collect() });
+        }
+    }
+    (readings, left_out)
 }
 
 impl Reading {
@@ -73,12 +97,12 @@ impl Reading {
         self.partitions.iter().map(|it| Some(i128::from(it.backlog?.records))).sum()
     }
 
-    /// The longest over the partitions. `span_ms` is given the first unread and the newest time.
+    /// The longest over the partitions. `span_ms` is given the first unread and the last time.
     fn longest_seconds(&self, span_ms: impl Fn(i64, i64) -> i64) -> Option<f64> {
         self.lag_records()?;
         let times = self.partitions.iter().map(|it| it.backlog?.times);
         let spans = times.clone().flatten().filter_map(|times| match times {
-            Times::Between { first_ms, newest_ms } => Some(span_ms(first_ms, newest_ms).max(0)),
+            Times::Between { first_ms, last_ms } => Some(span_ms(first_ms, last_ms).max(0)),
             Times::Nothing => None,
         });
         let is_caught_up = || times.clone().all(|it| it.is_some()).then_some(0);
@@ -100,13 +124,13 @@ fn write_topics(page: &mut Page, readings: &[Reading]) {
         page.gauges(name, help).samples(known);
     };
     seconds(
-        "kafka_consumergroup_lag_seconds",
-        "From a group's first unread record in a topic to the newest record.",
-        &|first_ms, newest_ms| newest_ms.saturating_sub(first_ms),
+        "klamm_consumergroup_lag_seconds",
+        "From a group's first unread record in a topic to the last record.",
+        &|first_ms, last_ms| last_ms.saturating_sub(first_ms),
     );
     let now_ms = clock::wall_ms();
     seconds(
-        "kafka_consumergroup_oldest_unread_age_seconds",
+        "klamm_consumergroup_oldest_unread_age_seconds",
         "From a group's first unread record in a topic until now.",
         &|first_ms, _| now_ms.saturating_sub(first_ms),
     );

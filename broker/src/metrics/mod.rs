@@ -195,8 +195,9 @@ pub fn render(broker: &Arc<Broker>) -> prometheus::Result<String> {
     let mut page = Page(TextEncoder::new().encode_to_string(&broker.metrics.registry.gather())?);
     let processors = broker.metrics.processors.lock().clone();
     latency::write(&mut page, processors.iter().map(|it| &it.latencies));
-    summary::write_process(&mut page, broker, &processors);
-    if let Some(hosted) = broker.replicas.hosted() {
+    let hosted = broker.replicas.hosted();
+    summary::write_process(&mut page, broker, hosted.as_deref(), &processors);
+    if let Some(hosted) = hosted {
         summary::write_member(&mut page, broker, &hosted);
         topics::write(&mut page, &hosted, broker.cluster.is_controller());
         groups::write(&mut page, broker, &hosted);

@@ -20,6 +20,7 @@ use crate::transactions::Transactions;
 pub(super) fn write_process(
     page: &mut Page,
     broker: &Broker,
+    hosted: Option<&Hosted>,
     processors: &[Arc<ProcessorMetrics>],
 ) {
     page.gauge(
@@ -32,8 +33,7 @@ pub(super) fn write_process(
         "Fetch sessions of consumers and followers.",
         broker.consumer_sessions.count() + broker.follower_sessions.count(),
     );
-    let settings =
-        broker.replicas.hosted().map_or(broker.settings.clone(), |it| it.settings.clone());
+    let settings = hosted.map_or(&broker.settings, |it| &it.settings);
     let running = processors.iter().take(settings.num_network_threads);
     page.gauge(
         "kafka_network_socketserver_networkprocessoravgidle_percent",
@@ -46,6 +46,8 @@ pub(super) fn write_process(
         broker.channel.idleness.ratio(settings.num_io_threads),
     );
     disks(page, &broker.replicas.volume);
+    // Or a cluster that no broker can join would have no series to alert on.
+    controller(page, hosted.filter(|_| broker.cluster.is_controller()).map(Hosted::image));
 }
 
 pub(super) fn write_member(page: &mut Page, broker: &Broker, hosted: &Hosted) {
@@ -57,7 +59,6 @@ pub(super) fn write_member(page: &mut Page, broker: &Broker, hosted: &Hosted) {
     groups(page, &broker.groups);
     transactions(page, &broker.transactions);
     oldest_transaction(page, hosted);
-    controller(page, broker.cluster.is_controller().then(|| hosted.image()));
 }
 
 fn disks(page: &mut Page, volume: &Volume) {

@@ -216,7 +216,8 @@ impl Session {
         match header.api_key {
             // The second is what a follower hurries its fetch with.
             ApiKey::FETCH | ApiKey::API_VERSIONS => self.connection.is_broker(),
-            key @ ApiKey::WRITE_TXN_MARKERS => self.is_broker(key),
+            // The second, since lag matters most when the brokers are busy.
+            key @ (ApiKey::WRITE_TXN_MARKERS | ApiKey::DESCRIBE_BACKLOGS) => self.is_broker(key),
             key @ ApiKey::ADD_PARTITIONS_TO_TXN => {
                 header.api_version >= FIRST_BETWEEN_BROKERS && self.is_broker(key)
             }

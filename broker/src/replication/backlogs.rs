@@ -13,7 +13,7 @@ pub fn describe_backlogs(hosted: &Hosted, positions: &[Position]) -> Vec<Backlog
     let deadline = Instant::now() + READING_TIME;
     let describe = |position: &Position| {
         let (_, partition) = hosted.find(TopicKey::Id(position.topic_id), position.partition)?;
-        partition.backlog(position.offset, position.wants_first && Instant::now() < deadline)
+        partition.backlog(position, Instant::now() < deadline)
     };
     let backlogs = positions.iter().map(describe);
     let refusal =

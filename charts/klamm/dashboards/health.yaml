@@ -2,6 +2,7 @@ title: Cluster health
 variables: [namespace, cluster]
 stats:
   - title: Brokers serving
+    least: 1
     queries:
       serving: sum(kafka_controller_kafkacontroller_activebrokercount{CLUSTER})
   - title: Brokers down
@@ -9,6 +10,8 @@ stats:
     queries:
       down: sum(kafka_controller_kafkacontroller_fencedbrokercount{CLUSTER})
   - title: Active controllers
+    help: Without one, the brokers and offline partitions beside it are not counted.
+    least: 1
     alarm: 2
     queries:
       controllers: sum(kafka_controller_kafkacontroller_activecontrollercount{CLUSTER})

@@ -11,21 +11,21 @@ stats:
     unit: s
     alarm: 300
     queries:
-      seconds: max(kafka_consumergroup_lag_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"})
+      seconds: max(klamm_consumergroup_lag_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"})
 graphs:
   - title: Lag in records
     queries:
       "{{consumergroup}} in {{topic}}": topk(20, max by (consumergroup, topic) (kafka_consumergroup_lag_sum{CLUSTER,consumergroup=~"$group",topic=~"$topic"}))
   - title: Lag in seconds
-    help: From the first unread record to the newest.
+    help: From the first unread record to the last.
     unit: s
     queries:
-      "{{consumergroup}} in {{topic}}": topk(20, max by (consumergroup, topic) (kafka_consumergroup_lag_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"}))
+      "{{consumergroup}} in {{topic}}": topk(20, max by (consumergroup, topic) (klamm_consumergroup_lag_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"}))
   - title: Age of the oldest unread record
     help: It also grows while a consumer is stuck on a quiet topic.
     unit: s
     queries:
-      "{{consumergroup}} in {{topic}}": topk(20, max by (consumergroup, topic) (kafka_consumergroup_oldest_unread_age_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"}))
+      "{{consumergroup}} in {{topic}}": topk(20, max by (consumergroup, topic) (klamm_consumergroup_oldest_unread_age_seconds{CLUSTER,consumergroup=~"$group",topic=~"$topic"}))
   - title: Records committed
     unit: ops
     queries:

@@ -1,6 +1,7 @@
 title: Operator
 stats:
   - title: Leading replicas
+    least: 1
     queries:
       leaders: sum(klamm_operator_leader)
   - title: Resources ready

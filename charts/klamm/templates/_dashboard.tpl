@@ -1,6 +1,7 @@
 {{/*
 Turns a file of dashboards/ into Grafana's JSON. A file has a title, variables, stats and graphs.
-A panel has a title, a unit, and queries by their legends. `alarm` makes a stat red from that value on.
+A panel has a title, a unit, and queries by their legends. `alarm` makes a stat red from that value on,
+and `least` below that one.
 In a query, CLUSTER stands for the labels that select the chosen cluster.
 */}}
 {{- define "klamm.dashboard" -}}
@@ -37,6 +38,9 @@ In a query, CLUSTER stands for the labels that select the chosen cluster.
 {{- $targets = append $targets (set $target "expr" (replace "CLUSTER" $cluster $query)) }}
 {{- end }}
 {{- $steps := list (dict "color" "green" "value" nil) }}
+{{- with .least }}
+{{- $steps = list (dict "color" "red" "value" nil) (dict "color" "green" "value" .) }}
+{{- end }}
 {{- with .alarm }}
 {{- $steps = append $steps (dict "color" "red" "value" .) }}
 {{- end }}

@@ -51,7 +51,7 @@ app.kubernetes.io/name: klamm-operator
 {{- $merged := dict }}
 {{- range . }}
 {{- range $key, $value := . }}
-{{- $_ := set $merged $key (toString $value) }}
+{{- $_ := set $merged $key (ternary $value (toJson $value) (kindIs "string" $value)) }}
 {{- end }}
 {{- end }}
 {{- toYaml $merged }}

@@ -35,6 +35,10 @@ spec:
 {{- if has .alert $unknown }}
 {{- $unknown = without $unknown .alert }}
 {{- else }}
+{{- $rule := . }}
+{{- with $.Values.monitoring.prometheusRule.runbookUrl }}
+{{- $_ := set $rule.annotations "runbook_url" (print . "#" (lower $rule.alert)) }}
+{{- end }}
 {{- $rules = append $rules . }}
 {{- end }}
 {{- end }}

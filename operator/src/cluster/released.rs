@@ -23,7 +23,8 @@ impl Release {
     fn all() -> Vec<Self> {
         let folders = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures"));
         let files = folders.unwrap().map(|it| fs::read(it.unwrap().path().join("objects.json")));
-        let releases = Vec::from_iter(files.map(|it| Self(serde_json::from_slice(&it.unwrap()).unwrap())));
+        let releases =
+            Vec::from_iter(files.map(|it| Self(serde_json::from_slice(&it.unwrap()).unwrap())));
         assert!(!releases.is_empty());
         releases
     }
@@ -43,7 +44,9 @@ impl Release {
 fn assert_within(stored: &Value, read: &Value, path: &str) {
     match stored {
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, it)| assert_within(it, &read[key], &format!("{path}.{key}")));
+            fields
+                .iter()
+                .for_each(|(key, it)| assert_within(it, &read[key], &format!("{path}.{key}")));
         }
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(index, it)| assert_within(it, &read[index], path));

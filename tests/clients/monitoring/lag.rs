@@ -1,5 +1,7 @@
 //! Groups' lag, which a coordinator works out with the partitions' leaders.
 
+use std::io::{self, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use klamm_wire::batch::BatchBuilder;
@@ -8,13 +10,14 @@ use rdkafka::consumer::Consumer;
 use rdkafka::producer::{BaseRecord, Producer};
 
 use super::{assert_well_formed, await_series, series, switch_partition_series_off};
+use crate::delete_records::delete;
 use crate::harness::requests::fill;
-use crate::harness::{Cluster, PATIENCE, now_ms, numbered, wait_until};
+use crate::harness::{Cluster, PATIENCE, now_ms, numbered, wait_for, wait_until};
 
 const LAG: &str = "kafka_consumergroup_lag";
 const LAG_SUM: &str = "kafka_consumergroup_lag_sum";
-const LAG_SECONDS: &str = "kafka_consumergroup_lag_seconds";
-const AGE: &str = "kafka_consumergroup_oldest_unread_age_seconds";
+const LAG_SECONDS: &str = "klamm_consumergroup_lag_seconds";
+const AGE: &str = "klamm_consumergroup_oldest_unread_age_seconds";
 
 #[test]
 fn the_coordinator_alone_reports_lag_in_records_and_in_seconds() {
@@ -44,7 +47,8 @@ fn the_coordinator_alone_reports_lag_in_records_and_in_seconds() {
     await_series(&cluster, LAG_SUM, "", &on(coordinator, &[9.0]));
     await_series(&cluster, LAG_SECONDS, "", &on(coordinator, &[300.0]));
     let age_at = |now_ms: i64| (now_ms - (start_ms + 4 * 60_000)) as f64 / 1000.0;
-    let (least, age) = (age_at(now_ms()), cluster[coordinator].metric(AGE, ""));
+    let least = age_at(now_ms());
+    let age = wait_for("an age", || cluster[coordinator].samples(AGE, "").pop());
     assert!((least..=age_at(now_ms())).contains(&age), "{age}");
 
     cluster[coordinator].stop();
@@ -95,7 +99,59 @@ fn transaction_markers_are_lag_in_offsets_but_not_in_time() {
 
     let an_hour_ago = fill(BatchBuilder::new(now_ms() - 3_600_000), &["late"]);
     cluster.connect().append("t", -1, &an_hour_ago);
-    wait_until("the record behind the marker to count", || cluster[0].metric(AGE, "") >= 3600.0);
+    wait_until("the record behind the marker to count", || {
+        cluster[0].samples(AGE, "").pop() >= Some(3600.0)
+    });
+
+    producer.begin_transaction().unwrap();
+    producer.send(BaseRecord::<str, str>::to("t").payload("v").timestamp(8000)).unwrap();
+    producer.commit_transaction(PATIENCE).unwrap();
+    cluster.commit("g", "t", &[0]);
+    await_series(&cluster, LAG_SUM, "", &[(0, 5.0)]);
+    await_series(&cluster, LAG_SECONDS, "", &[(0, 7.0)]);
+}
+
+#[test]
+fn a_record_that_is_deleted_unread_no_longer_counts_in_time() {
+    let cluster = Cluster::single(&[]);
+    cluster.create_topic("t", 1, &["retention.ms=-1"]);
+    for timestamp_ms in [1000, 5000, 6000] {
+        cluster.connect().append("t", -1, &fill(BatchBuilder::new(timestamp_ms), &["v"]));
+    }
+    cluster.commit("g", "t", &[0]);
+    await_series(&cluster, LAG_SECONDS, "", &[(0, 5.0)]);
+    delete(&mut cluster.connect(), "t", 1).unwrap();
+    await_series(&cluster, LAG_SECONDS, "", &[(0, 1.0)]);
+    delete(&mut cluster.connect(), "t", 3).unwrap();
+    await_series(&cluster, AGE, "", &[(0, 0.0)]);
+}
+
+#[test]
+fn a_scrape_has_room_for_only_so_many_offsets_and_unread_pages_block_none_for_long() {
+    const PARTITIONS: usize = 100;
+    const GROUPS: usize = 400;
+    let (cluster, topic) = (Cluster::single(&[]), "t".repeat(240));
+    cluster.create_topic(&topic, PARTITIONS as i32, &[]);
+    for group in 0..GROUPS {
+        cluster.commit(&format!("{group:->255}"), &topic, &[0; PARTITIONS]);
+    }
+    let stalled = [(); 4].map(|()| {
+        let mut peer = TcpStream::connect(cluster[0].http_port.address()).unwrap();
+        peer.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        peer.peek(&mut [0]).unwrap();
+        peer
+    });
+    let (_, page) = cluster[0].get("/metrics").unwrap();
+    let reported = page.matches("\nkafka_consumergroup_lag{").count();
+    assert!(
+        page.len() < 48 << 20 && (30_000..GROUPS * PARTITIONS).contains(&reported),
+        "{reported}"
+    );
+    let left_out =
+        format!("\nklamm_consumergroup_offsets_left_out {}\n", GROUPS * PARTITIONS - reported);
+    assert!(page.contains(&left_out));
+    let is_cut_off = |mut peer| io::copy(&mut peer, &mut io::sink()).is_err();
+    assert!(stalled.into_iter().any(is_cut_off));
 }
 
 #[test]

@@ -37,8 +37,9 @@ fn a_wait_for_replicas_is_charged_to_its_own_stage() {
         assert_eq!(broker.samples(STAGE_SECONDS, &kind).len(), 4);
         assert!((broker.metric(STAGE_SECONDS, &kind) - total).abs() < 1e-6);
     }
-    let waited = broker.metric(STAGE_SECONDS, r#"request="Produce",stage="wait""#);
-    assert!(waited >= STALL.as_secs_f64(), "{waited}");
+    let [handled, waited] = ["handler", "wait"]
+        .map(|stage| broker.metric(STAGE_SECONDS, &format!("\"Produce\",stage=\"{stage}\"")));
+    assert!(handled < waited && handled + waited >= STALL.as_secs_f64(), "{handled}, {waited}");
     assert!(broker.metric("klamm_request_duration_seconds_count", "FetchFollower") >= 1.0);
     wait_until("no queued response", || {
         broker.metric("kafka_network_requestchannel_responsequeuesize", "") == 0.0

@@ -11,7 +11,7 @@ use crate::support::commits::Commits;
 use crate::support::resources::manifest;
 use crate::support::traffic::{assert_each_once_and_in_order, offsets_after};
 use crate::support::{
-    Install, PLAIN_MANIFEST, in_repository, observe_until, remove_plain_operator, run,
+    Install, PLAIN_MANIFEST, SUITE_LABEL, in_repository, observe_until, remove_plain_operator, run,
 };
 
 const RECORDS: u64 = 2000;
@@ -69,7 +69,11 @@ impl Drop for PlainOperator {
 
 #[test]
 fn plain_manifests_install_an_operator_that_runs_a_cluster() {
-    let (install, _operator) = (Install::alone_without_release(&[]), PlainOperator);
+    let install = Install::alone_without_release(&[]);
+    // It fails if the namespace is somebody else's.
+    install.kubectl(&["create", "namespace", "klamm"]);
+    install.kubectl(&["label", "namespace", "klamm", &format!("{SUITE_LABEL}=true")]);
+    let _operator = PlainOperator;
     let manifests = fs::read_to_string(in_repository(PLAIN_MANIFEST)).unwrap();
     let manifests =
         manifests.replace(concat!("klamm:", env!("CARGO_PKG_VERSION")), "localhost/klamm:dev");

@@ -130,6 +130,10 @@ fn a_stopped_broker_fires_its_alerts_and_fails_helm_test(
     install.await_ready(CLUSTER);
     install.kubectl(&["scale", "statefulset/main-broker", "--replicas=2"]);
     await_alerts(&["KlammBrokerDown", "KlammPartitionsUnderReplicated"]);
+    let ready = || prometheus.query("klamm_operator_ready_brokers{resource_name='main'}");
+    observe_until("the operator counts two brokers", ready, |it| {
+        it.iter().map(|it| it.1).eq([2.0])
+    });
     let failure = install.test_release().unwrap_err();
     assert!(failure.contains("broker 2 does not serve"), "{failure}");
 

@@ -96,7 +96,7 @@ fn only_the_leader_works_and_counts(install: &Install, leader: &str) {
         format!("resource_name=\"billing\",resource_namespace=\"{}\"", install.namespace);
     let ready = |kind| (format!("klamm_operator_resources{{kind=\"{kind}\",ready=\"True\""), 1.0);
     let lags = [("records", 200.0), ("seconds", 5940.0)].map(|(unit, lag)| {
-        (format!("klamm_consumergroup_lag_{unit}{{{of_group},topic=\"orders\"}}"), lag)
+        (format!("klamm_operator_consumergroup_lag_{unit}{{{of_group},topic=\"orders\"}}"), lag)
     });
     for (series, expected) in KINDS.map(ready).into_iter().chain(lags) {
         let value = || install.operator_metric(leader, &series);

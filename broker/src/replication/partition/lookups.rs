@@ -2,7 +2,7 @@
 
 use klamm_log::{ActiveProducer, Log, TimestampedOffset};
 use klamm_replica::Replica;
-use klamm_wire::messages::describe_backlogs::Backlog;
+use klamm_wire::messages::describe_backlogs::{Backlog, Position};
 use klamm_wire::{BrokerId, EpochEnd, LeaderEpoch, Offset};
 
 use super::{Isolation, Partition};
@@ -83,15 +83,20 @@ impl Partition {
         }
     }
 
-    pub fn backlog(&self, from: Offset, finds_first: bool) -> Result<Backlog, PartitionError> {
+    /// Unless it `may_read`, it tells only what is in memory.
+    pub fn backlog(&self, position: &Position, may_read: bool) -> Result<Backlog, PartitionError> {
         let replica = &mut self.lock()?.replica;
         let (high_watermark, log) = (settled_high_watermark(replica)?, &mut replica.log);
-        let mut backlog = Backlog { high_watermark, clear_until: from, ..Default::default() };
-        if from < high_watermark {
-            backlog.newest_ms = log.latest_time()?;
-            if finds_first {
+        let (log_start, from) = (log.start_offset(), position.offset);
+        let mut backlog =
+            Backlog { log_start, high_watermark, clear_until: from, ..Default::default() };
+        if may_read && from < high_watermark {
+            if !position.has_first || from < log_start {
                 let (reached, first_ms) = log.next_record_time(from)?;
                 (backlog.clear_until, backlog.first_ms) = (reached, first_ms.unwrap_or(-1));
+            }
+            if position.has_last_below != high_watermark && backlog.clear_until < high_watermark {
+                backlog.last_ms = log.last_record_time()?.unwrap_or(-1);
             }
         }
         Ok(backlog)

@@ -15,7 +15,7 @@ use super::{PATIENCE, eventually, in_repository, observe_until};
 const RELEASE: &str = "klamm";
 const PREFIX: &str = "klamm-test-";
 /// Marks the suite's namespaces, so that a run can remove what an interrupted one left.
-const SUITE_LABEL: &str = "klamm.dev/test-suite";
+pub const SUITE_LABEL: &str = "klamm.dev/test-suite";
 const LOG_LINES: &str = "--tail=150";
 
 pub const PLAIN_MANIFEST: &str = "install/operator.yaml";
@@ -298,9 +298,11 @@ fn remove_leftovers() {
         "--output=jsonpath={.items[*].metadata.name}",
     ]);
     for namespace in run(&mut find, "").unwrap().split_whitespace() {
-        remove(namespace).unwrap();
+        match namespace.starts_with(PREFIX) {
+            true => remove(namespace).unwrap(),
+            false => drop(remove_plain_operator().unwrap()),
+        }
     }
-    remove_plain_operator().unwrap();
 }
 
 pub fn remove_plain_operator() -> Result<String, String> {

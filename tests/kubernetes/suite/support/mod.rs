@@ -18,7 +18,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use command::run;
-pub use install::{Install, PLAIN_MANIFEST, remove_plain_operator};
+pub use install::{Install, PLAIN_MANIFEST, SUITE_LABEL, remove_plain_operator};
 
 /// How long anything may take before it counts as never happening.
 pub const PATIENCE: Duration = Duration::from_secs(120);

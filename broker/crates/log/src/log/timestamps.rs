@@ -85,8 +85,8 @@ impl Log {
                 if header.base_offset >= until {
                     return Ok((until, None));
                 }
-                if !header.is_control() && newest_timestamp(&header) >= 0 {
-                    return Ok((reached, Some(header.max_timestamp)));
+                if let Some(timestamp_ms) = record_time(&header) {
+                    return Ok((reached, Some(timestamp_ms)));
                 }
                 (reached, skipped) = (header.next_offset(), skipped + 1);
                 if skipped == MAX_BATCHES_SKIPPED {
@@ -98,12 +98,23 @@ impl Log {
         Ok((reached.max(until), None))
     }
 
-    /// The greatest timestamp in the last segment that has a batch. It rarely needs the disk.
-    pub fn latest_time(&mut self) -> Result<i64> {
-        let (last, interval_bytes) =
-            (Offset(self.end_offset().0 - 1), self.config.index_interval_bytes);
-        let number = self.segment_number(last.max(self.start));
-        Ok(self.segment(number).end(interval_bytes)?.max_timestamp)
+    /// The same, looking back from the high watermark.
+    pub fn last_record_time(&mut self) -> Result<Option<i64>> {
+        self.folder.check_usable()?;
+        let (mut until, interval_bytes) = (self.high_watermark(), self.config.index_interval_bytes);
+        for _ in 0..MAX_BATCHES_SKIPPED {
+            if until <= self.start {
+                break;
+            }
+            let segment = self.segment(self.segment_number(Offset(until.0 - 1)));
+            let before = segment.seek(interval_bytes, |mark| mark.offset < until)?.mark;
+            let header = segment.scan(before)?.peek()?.filter(|it| it.base_offset < until);
+            if let Some(timestamp_ms) = header.as_ref().and_then(record_time) {
+                return Ok(Some(timestamp_ms));
+            }
+            until = before.offset;
+        }
+        Ok(None)
     }
 
     fn max_timestamp_in(&mut self, number: usize, until: Offset) -> Result<i64> {
@@ -134,6 +145,11 @@ impl Log {
         }
         Ok(greatest)
     }
+}
+
+/// Markers bear the broker's time, whatever the records around them have.
+fn record_time(header: &BatchHeader) -> Option<i64> {
+    Some(newest_timestamp(header)).filter(|&timestamp| timestamp >= 0 && !header.is_control())
 }
 
 /// Visits the records of the scanner's next batch, from offset `start` on.

@@ -219,3 +219,27 @@ fn a_damaged_marker_fails_the_reads_that_depend_on_it() {
     let refused = log.aborted_between(Offset(0), Offset(2)).unwrap_err();
     assert_eq!(refused.code(), ErrorCode::CORRUPT_MESSAGE);
 }
+
+#[test]
+fn the_times_of_unread_records_are_found_past_markers_and_below_the_high_watermark() {
+    let disk = Disk::new(segments_of(1000));
+    let mut log = disk.open();
+    let markers = |log: &mut Log, count| {
+        (0..count).for_each(|_| _ = append(log, marker(7, 0, true).to_batch(9000)).unwrap());
+    };
+    append(&mut log, record_at(100)).unwrap();
+    markers(&mut log, 70);
+    append(&mut log, record_at(200)).unwrap();
+    markers(&mut log, 20);
+    append(&mut log, record_at(300)).unwrap();
+    stop(log);
+
+    let mut log = disk.open();
+    log.set_high_watermark(Offset(92));
+    let found = [0, 1, 65, 72, 92].map(|from| log.next_record_time(Offset(from)).unwrap());
+    let expected = [(0, Some(100)), (65, None), (71, Some(200)), (92, None), (92, None)];
+    assert_eq!(found.map(|(reached, time)| (reached.0, time)), expected);
+    assert_eq!(log.last_record_time().unwrap(), Some(200));
+    log.set_high_watermark(Offset(93));
+    assert_eq!(log.last_record_time().unwrap(), Some(300));
+}

@@ -14,8 +14,10 @@ structs! {
         topic_id: TopicId,
         partition: i32,
         offset: Offset,
-        /// Whether to look for the first record from there on, which may take a read of the disk.
-        wants_first: bool,
+        /// Whether the sender has the timestamp of a record there. These two spare reads of the disk.
+        has_first: bool,
+        /// The high watermark for which the sender has the last record's timestamp.
+        has_last_below: Offset,
     }
 
     pub struct DescribeBacklogsResponse {
@@ -26,12 +28,13 @@ structs! {
 
     pub struct Backlog {
         error_code: ErrorCode,
+        log_start: Offset,
         high_watermark: Offset,
         /// No record lies between the position and this. A search that was cut short resumes here.
         clear_until: Offset,
-        /// The timestamp of the record there, or -1 if none was found.
+        /// The timestamp of the record there, or -1 if none was looked for or found.
         first_ms: i64 = -1,
-        /// The newest timestamp at the log's end, or -1 if nothing is unread.
-        newest_ms: i64 = -1,
+        /// The same of the last record below the high watermark.
+        last_ms: i64 = -1,
     }
 }
