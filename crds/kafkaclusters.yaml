@@ -259,10 +259,10 @@ spec:
                 maxItems: 16
                 minItems: 1
                 type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
+                - message: each listener needs a name of its own
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
                 - message: each listener needs a port of its own
                   rule: self.all(a, self.exists_one(b, a.port == b.port))
               paused:

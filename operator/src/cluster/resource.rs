@@ -46,7 +46,11 @@ pub struct KafkaClusterSpec {
     /// Where clients connect. By default, anyone inside Kubernetes does, on port 9092 in plain text. A change restarts the brokers.
     #[serde(default = "default_listeners")]
     #[schemars(length(min = 1, max = 16))]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    // Were it a map, server-side apply would keep the open default beside the listeners that replace it.
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))").message(
+        "each listener needs a name of its own"
+    ))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.port == b.port))").message(
         "each listener needs a port of its own"
     ))]

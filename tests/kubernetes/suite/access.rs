@@ -118,6 +118,10 @@ fn bad_specs_are_refused(install: &Install) {
             json!({"listeners": [{"name": "a", "port": 9096}, {"name": "b", "port": 9096}]}),
             "a port of its own",
         ),
+        (
+            json!({"listeners": [{"name": "a", "port": 9096}, {"name": "a", "port": 9097}]}),
+            "a name of its own",
+        ),
         (json!({"listeners": [{"name": "a", "port": 9096, "host": "${env:HOME}"}]}), "host"),
         (json!({"interBrokerEncryption": false}), "cannot change"),
     ] {

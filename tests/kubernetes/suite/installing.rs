@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::client::Client;
 use crate::support::commits::Commits;
-use crate::support::resources::manifest;
+use crate::support::resources::{condition, manifest};
 use crate::support::traffic::{assert_each_once_and_in_order, offsets_after};
 use crate::support::{
     Install, PLAIN_MANIFEST, SUITE_LABEL, in_repository, observe_until, remove_plain_operator, run,
@@ -41,6 +41,15 @@ fn records_and_offsets_outlast_an_upgrade_and_a_reinstall() {
     let printed = install.install_release();
     assert_kept("reinstalled");
     the_commands_in_the_notes_work(&install, &printed);
+    listeners_replace_the_open_default(&install);
+}
+
+fn listeners_replace_the_open_default(install: &Install) {
+    install.upgrade_release(&["cluster.listeners[0].name=secure,cluster.listeners[0].port=9093"]);
+    assert_eq!(condition(&install.get("kafkacluster/main"), "Secured")["status"], "True");
+    let ports = install.get("service/main-bootstrap")["spec"]["ports"].take();
+    assert_eq!(Vec::from_iter(ports.as_array().unwrap().iter().map(|it| &it["port"])), [9093]);
+    install.test_release().unwrap();
 }
 
 fn the_commands_in_the_notes_work(install: &Install, printed: &str) {
