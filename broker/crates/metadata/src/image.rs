@@ -291,11 +291,6 @@ impl Image {
         records
     }
 
-    pub(crate) fn take_access_of(&mut self, other: &Self) {
-        let Self { acls, credentials, quotas, .. } = other.clone();
-        (self.acls, self.credentials, self.quotas) = (acls, credentials, quotas);
-    }
-
     fn raise_broker_epoch(&mut self, epoch: BrokerEpoch) {
         self.last_broker_epoch = self.last_broker_epoch.max(epoch.0);
     }

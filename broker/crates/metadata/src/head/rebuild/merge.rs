@@ -1,5 +1,7 @@
 //! The state that a rebuild starts the cluster in: every topic, no broker unfenced and no leader.
 
+use std::iter::repeat;
+
 use klamm_wire::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch};
 
 use super::JUMP;
@@ -11,7 +13,8 @@ pub(super) fn rebuilt(copies: &[Image], present: impl Fn(BrokerId) -> bool) -> I
     let last_epoch = copies.iter().map(Image::last_broker_epoch).max().unwrap_or_default();
     image.apply(&Record::LastBrokerEpoch(BrokerEpoch(last_epoch.0.saturating_add(JUMP.into()))));
     // Oldest first, so that the latest has the last word.
-    for record in copies.iter().rev().flat_map(Image::snapshot) {
+    let records = copies.iter().enumerate().rev();
+    for (age, record) in records.flat_map(|(age, copy)| repeat(age).zip(copy.snapshot())) {
         match record {
             // No process has this registration, so each makes a new one.
             Record::Broker(old) => {
@@ -20,11 +23,12 @@ pub(super) fn rebuilt(copies: &[Image], present: impl Fn(BrokerId) -> bool) -> I
                 image.apply(&Record::Broker(Broker { epoch, incarnation: 0, state, ..old }));
             }
             Record::Topic { .. } | Record::Partitions { .. } => {}
+            Record::Deletion(_) => image.apply(&record),
+            // An older copy must not bring back a right, a password or a setting that was removed.
+            _ if age > 0 => {}
             record => image.apply(&record),
         }
     }
-    // An older copy must not bring back a right or a password that was revoked.
-    copies.first().inspect(|latest| image.take_access_of(latest));
     for topic in copies.iter().flat_map(Image::topics) {
         let Topic { id, name, configs, min_insync_replicas, .. } = Topic::clone(topic);
         if image.topic(id).is_none() {

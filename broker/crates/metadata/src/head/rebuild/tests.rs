@@ -168,3 +168,21 @@ fn an_older_copy_brings_back_nothing_that_was_revoked() {
     assert!(merge::rebuilt(&[latest.clone(), old.clone()], |_| true).credentials().is_empty());
     assert!(merge::rebuilt(&[old, latest], |_| true).credentials().contains_key("ann"));
 }
+
+#[test]
+fn an_older_copy_brings_back_no_setting_that_was_removed() {
+    let set = |name: &str| Configs::from([(name.to_owned(), "1000".to_owned())]);
+    let records = [
+        Record::ClusterConfigs(set("log.retention.ms")),
+        Record::BrokerConfigs { id: BrokerId(1), configs: set("max.connections") },
+        Record::GroupConfigs { group: "g".into(), configs: set("consumer.heartbeat.interval.ms") },
+    ];
+    let ((_, with), (_, without)) = (commit(&registered(), &records), registered());
+    let counts = |copies: &[Image]| {
+        let image = merge::rebuilt(copies, |_| true);
+        [image.cluster_configs(), image.broker_configs(BrokerId(1)), image.group_configs("g")]
+            .map(Configs::len)
+    };
+    assert_eq!(counts(&[without.clone(), with.clone()]), [0, 0, 0]);
+    assert_eq!(counts(&[with, without]), [1, 1, 1]);
+}
