@@ -38,6 +38,8 @@ pub enum Health {
     CatchingUp,
     /// The same, after a process in this pod has ended.
     Recovering,
+    /// It was ready when its node last reported. Its process may still run.
+    Unheard,
     /// It has had no process yet.
     #[default]
     Starting,
@@ -49,7 +51,7 @@ pub enum Health {
 impl Health {
     /// Whether a process runs that has not been told to stop.
     pub fn is_running(&self) -> bool {
-        matches!(self, Self::Ready | Self::CatchingUp | Self::Recovering)
+        matches!(self, Self::Ready | Self::CatchingUp | Self::Recovering | Self::Unheard)
     }
 }
 
@@ -64,6 +66,7 @@ impl BrokerPod {
             Health::Ready => "ready",
             Health::CatchingUp => "catching up",
             Health::Recovering => "catching up after a crash",
+            Health::Unheard => "its node is not ready",
             Health::Starting if self.is_overdue => "slow to start; see its events",
             Health::Starting => "starting",
             Health::Failing(reason) => reason,
@@ -117,6 +120,11 @@ fn health(status: &PodStatus) -> Health {
     };
     if condition("Ready", "True").is_some() {
         return Health::Ready;
+    }
+    // For a lost node, Kubernetes takes back `Ready` alone. A kubelet would give a reason.
+    let is_overruled = condition("Ready", "False").is_some_and(|it| it.reason.is_none());
+    if is_overruled && condition("ContainersReady", "True").is_some() {
+        return Health::Unheard;
     }
     if let Some(unscheduled) = condition("PodScheduled", "False") {
         return Health::Failing(unscheduled.message.clone().unwrap_or("unschedulable".to_owned()));

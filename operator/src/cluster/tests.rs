@@ -180,6 +180,24 @@ fn unready_pods_are_named_with_the_cause() {
 }
 
 #[test]
+fn a_broker_on_a_lost_node_is_not_said_to_catch_up() {
+    let describe = |ready: Value, containers_are_ready: &str| {
+        let pod = parse(json!({
+            "metadata": {"name": "main-broker-0", "labels": {names::POD_INDEX_LABEL: "0"}},
+            "status": {
+                "conditions": [ready, {"type": "ContainersReady", "status": containers_are_ready}],
+                "containerStatuses": [{"name": names::CONTAINER, "state": {"running": {}}}],
+            },
+        }));
+        brokers_among([&pod], &cluster(json!({})))[0].describe().to_owned()
+    };
+    let unready = |reason: Value| json!({"type": "Ready", "status": "False", "reason": reason});
+    assert_eq!(describe(unready(Value::Null), "True"), "its node is not ready");
+    assert_eq!(describe(unready(json!("ContainersNotReady")), "False"), "catching up");
+    assert_eq!(describe(unready(json!("ReadinessGatesNotReady")), "True"), "catching up");
+}
+
+#[test]
 fn ready_pods_are_not_enough_until_the_brokers_agree() {
     let mut observed = running(json!({}));
     observed.roster.as_mut().unwrap().serving.remove(&BrokerId(2));

@@ -208,7 +208,7 @@ impl<'a> Planner<'a> {
                 None | Some(Health::Stopping) => in_doubt = true,
                 Some(_) if self.is_outdated(id) => {}
                 Some(Health::Ready) => return false,
-                Some(Health::CatchingUp) => {}
+                Some(Health::CatchingUp | Health::Unheard) => {}
                 Some(_) => in_doubt = true,
             }
         }
@@ -255,7 +255,8 @@ impl<'a> Planner<'a> {
             Some(pod) if pod.is_ready() && self.survey.in_sync.contains(&id) => return None,
             Some(pod) if pod.is_ready() => ("out of sync", true),
             Some(pod) => {
-                let is_broken = matches!(pod.health, Health::Failing(_) | Health::Recovering);
+                let is_broken =
+                    matches!(pod.health, Health::Failing(_) | Health::Recovering | Health::Unheard);
                 (pod.describe(), is_broken || pod.is_overdue)
             }
             None => (refusal.unwrap_or("no pod"), refusal.is_some()),

@@ -79,6 +79,12 @@ impl World {
         self.leave_isrs(id);
     }
 
+    /// The broker is cut off, and Kubernetes has noticed.
+    pub fn lose_node(&mut self, id: usize) {
+        self.fall_behind(id);
+        self.pods[id].as_mut().unwrap().health = Health::Unheard;
+    }
+
     pub fn heal(&mut self, id: usize) {
         self.transcript.push(format!("> broker {id} can catch up"));
         self.stuck.remove(&id);

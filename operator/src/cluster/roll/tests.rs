@@ -49,6 +49,28 @@ fn a_broker_that_looks_ready_and_lags_closes_the_budget_and_goes_first() {
 }
 
 #[test]
+fn a_lost_node_blocks_a_roll_until_it_returns() {
+    let mut world = three_brokers();
+    world.set_image("v2");
+    let restarted = (0..100).find_map(|_| {
+        world.pass();
+        (0..3).for_each(|id| world.tick(id));
+        world
+            .pods
+            .iter()
+            .flatten()
+            .find(|pod| pod.origin.image() == "v2" && pod.is_ready())
+            .cloned()
+    });
+    let restarted = restarted.unwrap();
+    world.lose_node(restarted.id.0 as usize);
+    let Progress::Blocked(message) = world.settle() else { panic!("{:#?}", world.transcript) };
+    assert!(message.contains(&format!("{} (its node is not ready)", restarted.name)), "{message}");
+    world.heal(restarted.id.0 as usize);
+    assert_eq!(world.settle(), Progress::Done);
+}
+
+#[test]
 fn after_an_outage_every_broken_broker_is_replaced_though_none_turns_ready() {
     let mut world = three_brokers();
     for id in 0..3 {
