@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use crate::broker::Broker;
 use crate::courier::{Courier, ENTRIES_PER_REQUEST, Parcel};
 use crate::replication::{Hosted, describe_backlogs};
+use crate::threads::Courtesy;
 
 /// The longest that a silent leader holds up a scrape.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -71,21 +72,25 @@ impl Backlogs {
         broker: &Arc<Broker>,
         hosted: &Hosted,
         commits: impl Iterator<Item = Commit>,
+        courtesy: &Courtesy,
     ) -> HashMap<Commit, Backlog> {
         let mut searches = self.searches.lock();
         let resumed = |commit| searches.get(&commit).copied();
+        let commits = commits.inspect(|_| courtesy.step());
         *searches =
             commits.map(|it| (it, resumed(it).unwrap_or(Search::starting_at(it.1)))).collect();
 
         // The map's order differs each time, so a leader's limit on reading starves no commit.
         let mut by_leader = BTreeMap::<BrokerId, Vec<_>>::new();
         for (&commit, search) in &*searches {
+            courtesy.step();
             if let Some(leader) = hosted.image().partition(commit.0).and_then(|it| it.leader) {
                 by_leader.entry(leader).or_default().push((commit, search.position(commit.0)));
             }
         }
         let mut backlogs = HashMap::with_capacity(searches.len());
-        for (commit, answer) in self.ask(broker, hosted, by_leader) {
+        for (commit, answer) in self.ask(broker, hosted, by_leader, courtesy) {
+            courtesy.step();
             if let Some(search) = searches.get_mut(&commit).filter(|_| answer.error_code.is_ok()) {
                 // A group may commit any offset, also one beyond the end.
                 let records = answer.high_watermark.0.saturating_sub(commit.1.0).max(0);
@@ -101,6 +106,7 @@ impl Backlogs {
         broker: &Arc<Broker>,
         hosted: &Hosted,
         mut by_leader: BTreeMap<BrokerId, Vec<(Commit, Position)>>,
+        courtesy: &Courtesy,
     ) -> Vec<(Commit, wire::Backlog)> {
         let deadline = Instant::now() + PATIENCE;
         let own = by_leader.remove(&broker.settings.node_id).unwrap_or_default();
@@ -116,8 +122,8 @@ impl Backlogs {
         drop(sender);
 
         let (commits, positions): (Vec<_>, Vec<_>) = own.into_iter().unzip();
-        let mut answered: Vec<_> =
-            commits.into_iter().zip(describe_backlogs(hosted, &positions)).collect();
+        let backlogs = describe_backlogs(hosted, &positions).inspect(|_| courtesy.step());
+        let mut answered: Vec<_> = commits.into_iter().zip(backlogs).collect();
         while let Ok((commits, answers)) =
             arrivals.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {

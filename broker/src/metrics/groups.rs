@@ -47,7 +47,7 @@ pub(super) fn write(page: &mut Page, broker: &Arc<Broker>, hosted: &Hosted) {
         left_out,
     );
     let commits = readings.iter().flat_map(|it| &it.partitions).map(|it| (it.id, it.committed));
-    let backlogs = broker.backlogs.measure(broker, hosted, commits);
+    let backlogs = broker.backlogs.measure(broker, hosted, commits, &page.courtesy);
     for position in readings.iter_mut().flat_map(|it| &mut it.partitions) {
         position.backlog = backlogs.get(&(position.id, position.committed)).copied();
     }

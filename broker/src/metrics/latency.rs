@@ -141,7 +141,7 @@ mod tests {
         let timeline = Timeline { kind: RequestKind::Api(ApiKey::PRODUCE), moments };
         let processors = [Latencies::default(), Latencies::default()];
         processors.iter().for_each(|it| it.record([&timeline].into_iter(), sent));
-        let mut page = Page(String::new());
+        let mut page = Page::starting_with(String::new());
         write(&mut page, processors.iter());
 
         for line in [
@@ -154,7 +154,7 @@ mod tests {
             r#"_sum{request="Produce"} 80.000102"#,
             r#"_count{request="Produce"} 2"#,
         ] {
-            assert!(page.0.lines().any(|it| it.ends_with(line)), "no {line} in:\n{}", page.0);
+            assert!(page.text.lines().any(|it| it.ends_with(line)), "no {line} in:\n{}", page.text);
         }
     }
 }

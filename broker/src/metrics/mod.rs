@@ -192,7 +192,8 @@ impl Metrics {
 /// Every metric, in Prometheus's text format. It blocks: on each partition's lock in turn, and on
 /// other brokers.
 pub fn render(broker: &Arc<Broker>) -> prometheus::Result<String> {
-    let mut page = Page(TextEncoder::new().encode_to_string(&broker.metrics.registry.gather())?);
+    let registered = TextEncoder::new().encode_to_string(&broker.metrics.registry.gather())?;
+    let mut page = Page::starting_with(registered);
     let processors = broker.metrics.processors.lock().clone();
     latency::write(&mut page, processors.iter().map(|it| &it.latencies));
     let hosted = broker.replicas.hosted();
@@ -202,7 +203,7 @@ pub fn render(broker: &Arc<Broker>) -> prometheus::Result<String> {
         topics::write(&mut page, &hosted, broker.cluster.is_controller());
         groups::write(&mut page, broker, &hosted);
     }
-    Ok(page.0)
+    Ok(page.text)
 }
 
 /// Adds one to a gauge for as long as it lives.

@@ -2,12 +2,21 @@
 //! series, and a large broker has over a hundred thousand.
 
 use std::fmt::{Display, Write};
+use std::time::Duration;
 
-pub struct Page(pub String);
+use crate::threads::Courtesy;
+
+/// How much longer a scrape may take for letting requests go first.
+const PATIENCE: Duration = Duration::from_millis(10);
+
+pub struct Page {
+    pub text: String,
+    pub courtesy: Courtesy,
+}
 
 /// One metric, whose samples must follow each other.
 pub struct Family<'a> {
-    text: &'a mut String,
+    page: &'a mut Page,
     name: &'a str,
 }
 
@@ -31,6 +40,10 @@ impl Labels {
 }
 
 impl Page {
+    pub fn starting_with(text: String) -> Self {
+        Self { text, courtesy: Courtesy::new(PATIENCE) }
+    }
+
     pub fn gauges<'a>(&'a mut self, name: &'a str, help: &str) -> Family<'a> {
         self.family(name, "gauge", help)
     }
@@ -48,8 +61,8 @@ impl Page {
     }
 
     fn family<'a>(&'a mut self, name: &'a str, kind: &str, help: &str) -> Family<'a> {
-        self.0.extend(["# HELP ", name, " ", help, "\n# TYPE ", name, " ", kind, "\n"]);
-        Family { text: &mut self.0, name }
+        self.text.extend(["# HELP ", name, " ", help, "\n# TYPE ", name, " ", kind, "\n"]);
+        Family { page: self, name }
     }
 }
 
@@ -65,7 +78,8 @@ impl Family<'_> {
     /// A histogram's `_bucket`, `_sum` or `_count`.
     pub fn part(&mut self, suffix: &str, Labels(labels): &Labels, value: impl Display) {
         let (open, close) = if labels.is_empty() { ("", " ") } else { ("{", "} ") };
-        self.text.extend([self.name, suffix, open, labels, close]);
-        _ = writeln!(self.text, "{value}");
+        self.page.text.extend([self.name, suffix, open, labels, close]);
+        _ = writeln!(self.page.text, "{value}");
+        self.page.courtesy.step();
     }
 }

@@ -14,7 +14,7 @@ pub fn describe_backlogs(
     match reply.access.check_broker(context.broker, reply.connection()) {
         Ok(()) => {
             response.backlogs =
-                replication::describe_backlogs(&context.hosted(), &request.positions);
+                replication::describe_backlogs(&context.hosted(), &request.positions).collect();
         }
         Err(code) => response.error_code = code,
     }
